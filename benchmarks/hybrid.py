@@ -23,7 +23,7 @@ from wardwatch import HybridClassifier
 from wardwatch.learn.dqn import Rewards, Stream, compare
 from wardwatch.learn.hybrid.fitting import Plan
 from wardwatch.tables.labelled import read_labelled
-from wardwatch.training.prediction import decide
+from wardwatch.training.prediction import Predictor
 from wardwatch.training.tables import train_on_table
 
 FORWARD = (0.4, 0.55, 0.7, 0.85, 1.0)

@@ -7,7 +7,7 @@ import xlsxwriter
 
 from wardwatch.errors import InputError
 from wardwatch.tables.files import MAX_COLUMNS, read_sheet, read_sheets
-from wardwatch.tables.streams import device_numbers, time_order
+from wardwatch.tables.streams import device_numbers, timeline
 
 PLAIN = "proto,rate,bytes\ntcp,0.5,1200\nudp,1234.25,\n"
 RATE, BYTES = [0.5, 1234.25], [1200, np.nan]
@@ -143,12 +143,27 @@ def test_a_folder_gives_its_visible_tables_in_order(tmp_path):
     ],
 )
 def test_spellings_of_time(sheet, times):
-    assert time_order([sheet("t,x\n" + "".join(f"{time},1\n" for time in times))], "t").tolist() == [1, 2, 0, 3]
+    assert timeline([sheet("t,x\n" + "".join(f"{time},1\n" for time in times))], "t").order.tolist() == [1, 2, 0, 3]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ("1740823200", "", "1740823290"),
+        ("1740823200000", "", "1740823290000"),
+        ("1740823200000000", "", "1740823290000000"),
+        ("1740823200000000000", "", "1740823290000000000"),
+        ("", "2025-03-01 10:00:00", "2025-03-01 10:01:30"),
+    ],
+)
+def test_times_become_seconds(sheet, times):
+    seconds = timeline([sheet("t,x\n" + "".join(f"{time},1\n" for time in times))], "t").seconds
+    np.testing.assert_allclose(seconds - 1740823200, [0, 0, 90], atol=1e-5)
 
 
 def test_dates_that_could_be_in_two_orders_are_refused(sheet):
     with pytest.raises(InputError, match="line 2, column 't': '01/02/2025' could have the day or the month first"):
-        time_order([sheet("t,x\n01/02/2025,1\n02/01/2025,1\n")], "t")
+        timeline([sheet("t,x\n01/02/2025,1\n02/01/2025,1\n")], "t")
 
 
 def test_devices_are_numbered_as_they_appear(sheet):

@@ -2,9 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,52 +11,14 @@ from numpy.typing import NDArray
 from wardwatch.errors import InputError
 from wardwatch.tables import leaks
 from wardwatch.tables.files import read_sheets
+from wardwatch.tables.inputs import Reading, choose_inputs
 from wardwatch.tables.labels import UNUSED, Labels, read_classes
 from wardwatch.tables.profiles import Profile, recognise
 from wardwatch.tables.sheet import Sheet, listed, match
-from wardwatch.tables.streams import device_numbers, time_order
+from wardwatch.tables.streams import device_numbers, timeline
+from wardwatch.tables.table import Column, LabelledTable
 
 log = logging.getLogger(__name__)
-
-MAX_CATEGORIES = 10_000
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What the user says about a table. A known data set needs none of it."""
-
-    label: str | None = None
-    benign: str | None = None
-    classes: int | None = None  # 2 for any table, or one of a known set's groupings
-    time: str | None = None
-    device: str | None = None
-    keep: Sequence[str] = ()
-    drop: Sequence[str] = ()
-
-
-class Column(NamedTuple):
-    name: str
-    categories: tuple[str, ...] = ()  # none for a column of numbers
-
-
-@dataclass(frozen=True, eq=False)
-class LabelledTable:
-    """Rows are in the order in which they happened, where that is known."""
-
-    rows: NDArray[np.float64]  # (rows, columns); NaN is missing, and a category is its position
-    columns: tuple[Column, ...]
-    labels: NDArray[np.int32]  # (rows,) positions in `classes`, so 0 is benign
-    classes: tuple[str, ...]
-    ordered: bool
-    devices: NDArray[np.int32]  # (rows,) from 0
-    positions: NDArray[np.intp]  # (rows,) where each row stands in the files, counted through all of them
-    files: tuple[Path, ...]
-    profile: Profile | None
-    label: str | None  # None where the files' names are the labels
-    time: str | None
-    device: str | None
-    order: str  # in words: what the order is, or why there is none
-    left_out: dict[str, str]  # column → why
 
 
 def read_labelled(paths: Sequence[Path], reading: Reading | None = None) -> LabelledTable:
@@ -74,12 +34,12 @@ def read_labelled(paths: Sequence[Path], reading: Reading | None = None) -> Labe
     first.require([*reading.keep, *reading.drop, *filter(None, (reading.time, reading.device))])
     labels = read_classes(sheets, recognise(first.names), reading.label, reading.benign, reading.classes)
     used = labels.numbers != UNUSED
-    positions = time_order(sheets, reading.time)
+    positions, seconds = timeline(sheets, reading.time)
     positions = positions[used[positions]]
     devices = device_numbers(sheets, reading.device)[positions]
     numbers = labels.numbers[positions]
     ordered, order = _order(sheets, reading, labels, numbers, devices)
-    columns, left_out = _inputs(sheets, reading, labels)
+    columns, left_out = choose_inputs(sheets, reading, labels)
     if not columns:
         raise InputError(f"{first.path}: no column is left to learn from; --keep brings back {listed(left_out)}")
     return LabelledTable(
@@ -91,12 +51,15 @@ def read_labelled(paths: Sequence[Path], reading: Reading | None = None) -> Labe
         devices=devices,
         positions=positions,
         files=tuple(sheet.path for sheet in sheets),
+        file_rows=tuple(map(len, sheets)),
         profile=labels.profile,
         label=labels.column,
         time=reading.time if ordered else None,
         device=reading.device if ordered else None,
         order=order,
         left_out=left_out,
+        kept=frozenset(match(name, first.names) or name for name in reading.keep),
+        seconds=seconds[positions] if ordered and seconds is not None else None,
     )
 
 
@@ -149,34 +112,3 @@ def _order(
     if reading.device or (profile and (profile.is_stream or (profile.counter and match(profile.counter, first.names)))):
         return True, f"{streams}, in the order of the rows"
     return False, "these rows are not in recorded order" if profile else "no --time column gives the rows an order"
-
-
-def _inputs(sheets: Sequence[Sheet], reading: Reading, labels: Labels) -> tuple[tuple[Column, ...], dict[str, str]]:
-    first, profile, used = sheets[0], labels.profile, labels.numbers != UNUSED
-    known = {**profile.leaks, **dict.fromkeys(profile.labels, leaks.SECOND_LABEL)} if profile else {}
-    named = {reading.time: leaks.CLOCK, reading.device: "names the device"} | dict.fromkeys(reading.drop, "--drop")
-    reasons = {match(name, first.names): why for name, why in (*known.items(), *named.items()) if name}
-    kept = {match(name, first.names) or name for name in reading.keep}
-    if clash := [name for name in kept if name == labels.column or reasons.get(name) == "--drop"]:
-        raise InputError(f"{first.path}: --keep cannot bring back the label or a --drop column: {listed(clash)}")
-    columns, left_out = [], {}
-    for name in (name for name in first.names if name != labels.column):
-        reason = None if name in kept else reasons.get(name)
-        if reason is None:
-            cells = _typed(sheets, name).filter(used)
-            reason = None if name in kept else leaks.leak(name, cells, labels.numbers[used] != 0)
-        if reason:
-            left_out[name] = reason
-            continue
-        categories = cells.drop_nulls().unique().sort().to_list() if cells.dtype == pl.String else []
-        if len(categories) > MAX_CATEGORIES:
-            count = f"{len(categories):,} categories, and the limit is {MAX_CATEGORIES:,}"
-            raise InputError(f"{first.path}: the column {name!r} has {count}")
-        columns.append(Column(name, tuple(categories)))
-    return tuple(columns), left_out
-
-
-def _typed(sheets: Sequence[Sheet], name: str) -> pl.Series:
-    if any(sheet.holds_numbers(name) is False for sheet in sheets):
-        return pl.concat([sheet.text(name) for sheet in sheets])
-    return pl.Series(np.concatenate([sheet.numbers(name, warn=False) for sheet in sheets]))

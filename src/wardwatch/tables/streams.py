@@ -1,6 +1,7 @@
 """The order in which rows happened, and whose stream each belongs to."""
 
 from collections.abc import Sequence
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -12,18 +13,28 @@ from wardwatch.tables.sheet import Sheet
 _CLOCKS = (" %H:%M:%S%.f", " %H:%M:%S%.f%#z", " %H:%M", " %H:%M%#z", " %I:%M:%S%.f %p", " %I:%M %p", "")
 _PLAIN_DATES = ("%Y-%m-%d", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y")
 _DAY_FIRST, _MONTH_FIRST = "%d-%m-%Y", "%m-%d-%Y"
+_EARLIEST_EPOCH = 1e8  # 1973, in seconds
 
 
-def time_order(sheets: Sequence[Sheet], time: str | None) -> NDArray[np.intp]:
-    """Row numbers from the earliest on. Equal times keep their order, and an empty time is that of the row above."""
+class Timeline(NamedTuple):
+    order: NDArray[np.intp]  # row numbers from the earliest on
+    seconds: NDArray[np.float64] | None  # each row's time, in the order of the files
+
+
+def timeline(sheets: Sequence[Sheet], time: str | None) -> Timeline:
+    """Equal times keep their order, and an empty time is that of the row above."""
     if time is None:
-        return np.arange(sum(map(len, sheets)))
+        return Timeline(np.arange(sum(map(len, sheets))), None)
     if all(sheet.holds_numbers(time) is not False for sheet in sheets):
-        return _order(pl.Series(np.concatenate([sheet.numbers(time) for sheet in sheets])).fill_nan(None))
+        numbers = pl.Series(np.concatenate([sheet.numbers(time) for sheet in sheets])).fill_nan(None)
+        usual = cast(float, numbers.median() or 0.0)
+        ticks = next((ticks for ticks in (1e9, 1e6, 1e3) if usual >= ticks * _EARLIEST_EPOCH), 1.0)
+        return Timeline(_order(numbers), _seconds(numbers, ticks))
     cells = pl.concat([sheet.text(time) for sheet in sheets])
     tidy = _tidied(cells)
     readings = [_moments(tidy, (*_PLAIN_DATES, date)) for date in (_DAY_FIRST, _MONTH_FIRST)]
-    orders = [_order(moments) for moments in readings if moments.count() == cells.count()]
+    whole = [moments for moments in readings if moments.count() == cells.count()]
+    orders = [_order(moments) for moments in whole]
     if not orders:
         row = (max(readings, key=pl.Series.count).is_null() & cells.is_not_null()).arg_true()[0]
         fault = "is not a time; write seconds, or the form 2025-03-01 14:30:00"
@@ -31,7 +42,9 @@ def time_order(sheets: Sequence[Sheet], time: str | None) -> NDArray[np.intp]:
         row = (readings[0] != readings[1]).arg_true()[0]
         fault = "could have the day or the month first; write the form 2025-03-01 14:30:00"
     else:
-        return orders[0]
+        # 01/03, 02/03 and 03/03 are likelier to be three days than three months.
+        closest = min(whole, key=lambda moments: np.ptp(moments.drop_nulls().to_numpy()))
+        return Timeline(orders[0], _seconds(closest, 1e6))
     cell = cells[row]
     for sheet in sheets:
         if row < len(sheet):
@@ -57,6 +70,11 @@ def are_times(cells: pl.Series) -> bool:
 
 def _order(moments: pl.Series) -> NDArray[np.intp]:
     return np.argsort(moments.fill_null(strategy="forward").rank("dense").fill_null(0).to_numpy(), kind="stable")
+
+
+def _seconds(moments: pl.Series, ticks: float) -> NDArray[np.float64] | None:
+    known = moments.set(~moments.is_finite().fill_null(False), None)
+    return known.forward_fill().backward_fill().to_numpy() / ticks if known.count() else None
 
 
 def _tidied(cells: pl.Series) -> pl.Series:

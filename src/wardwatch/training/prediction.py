@@ -14,10 +14,11 @@ from wardwatch.model.detector import Model
 from wardwatch.model.hybrid import SecondStage, leaf_positions
 from wardwatch.model.tree import Tree
 from wardwatch.tables.files import read_sheets
-from wardwatch.tables.labelled import Column, encode, is_shuffled
+from wardwatch.tables.labelled import encode, is_shuffled
 from wardwatch.tables.profiles import recognise
 from wardwatch.tables.sheet import Sheet
-from wardwatch.tables.streams import device_numbers, time_order
+from wardwatch.tables.streams import device_numbers, timeline
+from wardwatch.tables.table import Column
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,30 @@ class Decisions(NamedTuple):
     classes: NDArray[np.intp]  # positions in the tree's classes, where 0 is benign
     scores: NDArray[np.float64]  # the probability of any attack
     alerts: NDArray[np.bool_]
+    probabilities: NDArray[np.float64]  # (rows, classes): 1 - score for benign, and the rest in the tree's shares
+
+
+class Predictor:
+    """A table's model, checked and prepared once."""
+
+    def __init__(self, model: Model) -> None:
+        self._tree, self._fill = table_tree(model), _fill(model)
+        self._stage = _second_stage(model) if model.kind == "hybrid" else None
+
+    def decide(self, rows: NDArray[np.float64], devices: NDArray[np.int32]) -> Decisions:
+        """Judge rows in the order in which they happened. Histories start empty, and a tree alone keeps none."""
+        complete = filled(rows, self._fill)
+        probabilities = self._tree.probabilities(complete)
+        if self._stage is None:
+            return most_likely(probabilities)
+        leaves = leaf_positions(self._tree, complete) if self._stage.reads_leaves else None
+        decisions = self._stage.decide(probabilities, rows, devices, leaves)
+        classes, scores = decisions["action"].astype(np.intp), decisions["score"].astype(float)
+        attacks = probabilities[:, 1:]
+        attacks += 1e-12  # stage 2 may suspect a row in which the tree sees no attack at all
+        attacks *= (scores / attacks.sum(axis=1))[:, None]
+        probabilities[:, 0] = 1 - scores
+        return Decisions(classes, scores, classes > 0, probabilities)
 
 
 def predict_table(model: Model, path: Path) -> pl.DataFrame:
@@ -41,13 +66,13 @@ def predict_table(model: Model, path: Path) -> pl.DataFrame:
     for sheet in sheets:
         _check_layout(model, sheet)
         sheet.require([*(column.name for column in columns), *filter(None, (time, device))])
-    order = time_order(sheets, time)
+    order = timeline(sheets, time).order
     rows = encode(sheets, columns, order)
     if blank := np.count_nonzero(np.isnan(rows).all(axis=1)):
         log.warning(
             "%s: some rows (%d) have no value that the model can use, so their answers are guesses", path, blank
         )
-    decisions = decide(model, rows, device_numbers(sheets, device)[order])
+    decisions = Predictor(model).decide(rows, device_numbers(sheets, device)[order])
     back = np.argsort(order)
     return pl.DataFrame(
         {
@@ -58,23 +83,11 @@ def predict_table(model: Model, path: Path) -> pl.DataFrame:
     )
 
 
-def decide(model: Model, rows: NDArray[np.float64], devices: NDArray[np.int32]) -> Decisions:
-    """Judge rows that are in the order in which they happened. A tree alone has no use for `devices`."""
-    tree, complete = table_tree(model), filled(rows, _fill(model))
-    probabilities = tree.probabilities(complete)
-    if model.kind != "hybrid":
-        return most_likely(probabilities)
-    stage = _second_stage(model)
-    leaves = leaf_positions(tree, complete) if stage.reads_leaves else None
-    decisions = stage.decide(probabilities, rows, devices, leaves)
-    return Decisions(decisions["action"].astype(np.intp), decisions["score"].astype(float), decisions["action"] > 0)
-
-
 def most_likely(probabilities: NDArray[np.float64]) -> Decisions:
     """An alert where an attack is likelier than none, with the likeliest attack as its class."""
     scores = np.clip(probabilities[:, 1:].sum(axis=1), 0, 1)
     alerts = scores > 0.5
-    return Decisions(np.where(alerts, 1 + probabilities[:, 1:].argmax(axis=1), 0), scores, alerts)
+    return Decisions(np.where(alerts, 1 + probabilities[:, 1:].argmax(axis=1), 0), scores, alerts, probabilities)
 
 
 def filled(rows: NDArray[np.float64], fill: Sequence[float] | None) -> NDArray[np.float64]:

@@ -1,19 +1,20 @@
 """Training a detector on a labelled table."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wardwatch.learn.dqn import Progress
 from wardwatch.learn.hybrid.fitting import Fitted, Plan, fit_second_stage
 from wardwatch.learn.hybrid.trees import fit_tree, lasting_columns
 from wardwatch.model.detector import JSON, Feature, Model
 from wardwatch.model.hybrid import leaf_positions
 from wardwatch.model.tree import Tree
-from wardwatch.tables.labelled import LabelledTable
+from wardwatch.tables.table import LabelledTable
+from wardwatch.training.audit import screened
 from wardwatch.training.prediction import ENVELOPE, SCHEMA, TREE, filled
 from wardwatch.training.preparation import Preparation, Rows, prepare
 
@@ -32,11 +33,23 @@ class FirstStage(NamedTuple):
         return self.tree.probabilities(filled(rows[:, self.columns], self.fill))
 
 
+class Trained(NamedTuple):
+    model: Model
+    progress: Progress | None  # of the agent's training, where the model has an agent
+
+
 def train_on_table(
     table: LabelledTable, kind: str = "hybrid", steps: Preparation | None = None, plan: Plan | None = None
 ) -> Model:
+    """The model of `fit_on_table` alone."""
+    return fit_on_table(table, kind, steps, plan).model
+
+
+def fit_on_table(
+    table: LabelledTable, kind: str = "hybrid", steps: Preparation | None = None, plan: Plan | None = None
+) -> Trained:
     """Fit on all rows of a table. Only the kind "hybrid" has a use for `plan`."""
-    steps, plan = steps or Preparation(), plan or Plan()
+    table, steps, plan = screened(table)[0], steps or Preparation(), plan or Plan()
     if kind == "hybrid" and table.ordered and plan.selects:
         table = _lasting(table)
     stage = fit_first_stage(table, np.arange(len(table.rows)), steps)
@@ -62,13 +75,14 @@ def train_on_table(
         "preparation": asdict(steps),
     }
     if kind != "hybrid":
-        return Model(kind, SCHEMA, features, {TREE: stage.tree}, trained_on, settings)
+        return Trained(Model(kind, SCHEMA, features, {TREE: stage.tree}, trained_on, settings), None)
     fitted = _second_stage(table, stage, steps, plan)
     log.info("stage 2: %s", fitted.summary())
     agent, settings["threshold"], envelope = fitted.stage
     trained_on |= {"rewards": asdict(plan.settings.rewards), "stage 2": fitted.summary()}
     novelties = {ENVELOPE: envelope} if envelope else {}
-    return Model(kind, SCHEMA, features, {TREE: stage.tree}, trained_on, settings, novelties, agent)
+    model = Model(kind, SCHEMA, features, {TREE: stage.tree}, trained_on, settings, novelties, agent)
+    return Trained(model, fitted.progress)
 
 
 def fit_first_stage(table: LabelledTable, picks: NDArray[np.intp], steps: Preparation) -> FirstStage:
@@ -82,7 +96,7 @@ def fit_first_stage(table: LabelledTable, picks: NDArray[np.intp], steps: Prepar
 
 def _second_stage(table: LabelledTable, stage: FirstStage, steps: Preparation, plan: Plan) -> Fitted:
     """Each fold prepares its own rows, but all have the final tree's columns."""
-    table, steps = _with_columns(table, stage.columns), replace(steps, select=None)
+    table, steps = table.with_columns(stage.columns), replace(steps, select=None)
 
     def fit_and_score(fitting: NDArray[np.intp], scored: NDArray[np.intp]) -> NDArray[np.float64]:
         return fit_first_stage(table, fitting, steps).probabilities(table.rows[scored])
@@ -97,13 +111,7 @@ def _lasting(table: LabelledTable) -> LabelledTable:
     harmful = [column.name for at, column in enumerate(table.columns) if at not in kept]
     if harmful:
         log.info("left out %s (%s; --all-columns keeps them)", ", ".join(harmful), _HARMFUL)
-    return replace(_with_columns(table, kept), left_out=table.left_out | dict.fromkeys(harmful, _HARMFUL))
-
-
-def _with_columns(table: LabelledTable, columns: Sequence[int]) -> LabelledTable:
-    if len(columns) == len(table.columns):
-        return table
-    return replace(table, rows=table.rows[:, columns], columns=tuple(table.columns[at] for at in columns))
+    return replace(table.with_columns(kept), left_out=table.left_out | dict.fromkeys(harmful, _HARMFUL))
 
 
 def features_of(table: LabelledTable) -> tuple[Feature, ...]:
