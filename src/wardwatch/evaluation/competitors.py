@@ -1,0 +1,120 @@
+"""What can be entered in a comparison: the product's kinds, the baselines, and any scikit-learn classifier."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid, ParameterSampler
+
+from wardwatch.errors import InputError
+from wardwatch.evaluation import baselines
+
+SECOND_STAGES = ("history", "dqn", "threshold")
+
+
+@dataclass(frozen=True)
+class Competitor:
+    """A detector before it is fitted. It has either a `kind` or a way to `build` an estimator."""
+
+    name: str
+    build: Callable[..., Any] | None = None  # from a seed and settings
+    kind: str | None = None
+    space: Mapping[str, Any] = field(default_factory=dict)  # setting → a list or a SciPy distribution, for the search
+    second: str | None = None  # one of SECOND_STAGES
+    most_rows: int | None = None  # more training rows are subsampled
+    most_test_rows: int | None = None  # more are refused
+
+    @classmethod
+    def of(
+        cls,
+        estimator: Any,
+        name: str | None = None,
+        *,
+        space: Mapping[str, Any] | None = None,
+        second: str | None = None,
+    ) -> "Competitor":
+        """Enter a classifier, which is cloned for each fit. The keys of `space` are those of its `set_params`."""
+        if isinstance(estimator, type) or not all(
+            hasattr(estimator, part) for part in ("fit", "predict", "get_params")
+        ):
+            raise InputError(f"{name or estimator!r} is not an instance of a scikit-learn classifier")
+        return cls(name or type(estimator).__name__, partial(_cloned, estimator), space=space or {}).followed_by(second)
+
+    def followed_by(self, second: str | None) -> "Competitor":
+        if second is None:
+            return self
+        if second not in SECOND_STAGES:
+            raise InputError(f"{self.name}+{second}: after the + comes {', '.join(SECOND_STAGES)}")
+        if self.kind == "hybrid" or self.second:
+            raise InputError(f"{self.name}+{second}: {self.name} has a second stage already")
+        return replace(self, name=f"{self.name}+{second}", second=second)
+
+    def estimator(self, settings: Mapping[str, Any], seed: int) -> Any:
+        if self.build is None:
+            raise TypeError(f"{self.name} is not an estimator")
+        return self.build(seed, **settings)
+
+    def candidates(self, budget: int, seed: int) -> list[dict[str, Any]]:
+        """Its own settings first, so that a search can only move away from them on evidence."""
+        count = budget - 1 if self.space else 0
+        if all(isinstance(values, Sequence) for values in self.space.values()):
+            count = min(count, len(ParameterGrid(self.space)))
+        drawn = ParameterSampler(self.space, count, random_state=seed % 2**32) if count > 0 else ()
+        return [{}, *({name: _plain(value) for name, value in settings.items()} for settings in drawn)]
+
+
+_TREE = {"confidence": [0.01, 0.05, 0.1, 0.25, 0.5], "min_leaf": [1, 2, 5, 10, 25], "balance": ["none", "weights"]}
+_MANY, _FEW = 2_000_000, 500_000
+_BUILT_IN = (
+    Competitor("hybrid", kind="hybrid", space=_TREE),
+    Competitor("c45", kind="c45", space=_TREE),
+    Competitor("logistic", baselines.logistic, space=baselines.LOGISTIC_SPACE, most_rows=_MANY),
+    Competitor("cart", baselines.cart, space=baselines.CART_SPACE, most_rows=_MANY),
+    Competitor("forest", baselines.forest, space=baselines.FOREST_SPACE, most_rows=_FEW // 2),
+    Competitor("xgboost", baselines.xgboost, space=baselines.XGBOOST_SPACE, most_rows=_FEW),
+    Competitor("svm", baselines.svm, space=baselines.SVM_SPACE, most_rows=20_000, most_test_rows=_FEW // 2),
+    *(
+        Competitor(f"mlp{len(layers)}", partial(baselines.mlp, layers), space=baselines.MLP_SPACE, most_rows=_FEW)
+        for layers in baselines.MLP_LAYERS
+    ),
+    Competitor("vote", baselines.vote, space=baselines.VOTE_SPACE, most_rows=_FEW // 2),
+)
+BUILT_IN = {competitor.name: competitor for competitor in _BUILT_IN}
+
+
+def competitors_of(detectors: Any) -> list[Competitor]:
+    """From a list of names, classifiers and Competitors, or from a mapping of names to those."""
+    if isinstance(detectors, Mapping):
+        found = [replace(_competitor(entry), name=str(name)) for name, entry in detectors.items()]
+    else:
+        found = [_competitor(entry) for entry in (detectors if isinstance(detectors, list | tuple) else [detectors])]
+    check_names([competitor.name for competitor in found])
+    return found
+
+
+def check_names(names: Sequence[str]) -> None:
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"two detectors are named {repeated[0]!r}")
+
+
+def _competitor(entry: Any) -> Competitor:
+    if isinstance(entry, Competitor):
+        return entry
+    if not isinstance(entry, str):
+        return Competitor.of(entry)
+    name, plus, second = entry.lower().partition("+")
+    if name not in BUILT_IN:
+        raise InputError(f"there is no detector {name!r}; the kinds are {', '.join(BUILT_IN)}")
+    return BUILT_IN[name].followed_by(second if plus else None)
+
+
+def _cloned(estimator: Any, seed: int, **settings: Any) -> Any:
+    fresh = clone(estimator).set_params(**clone(settings, safe=False))
+    unseeded = [name for name, value in fresh.get_params().items() if name.endswith("random_state") and value is None]
+    return fresh.set_params(**dict.fromkeys(unseeded, seed))
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if hasattr(value, "item") else value
