@@ -1,0 +1,105 @@
+"""What is said of an evaluation, and in what order: briefly in the terminal, and in full in a document."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from wardwatch.evaluation.report import figures, tables
+from wardwatch.evaluation.report.document import Block, Document, Section, Table, number
+from wardwatch.evaluation.report.terminal import print_tables
+from wardwatch.evaluation.results import Estimate, Evaluation
+
+_BRIEF = ("accuracy", "precision", "recall", "f1", "false_positive_rate")
+
+
+def print_evaluation(evaluation: Evaluation) -> None:
+    main = evaluation.measure
+    scores, stream = ([*_BRIEF], [main, *tables.STREAM]) if main in tables.STREAM else ([main, *_BRIEF], tables.STREAM)
+    blocks: list[Table | str] = [
+        f"{evaluation.title}. {_split(evaluation)}",
+        tables.measures(evaluation, "measures", "Scores on the test rows", scores, intervals=False),
+        tables.measures(evaluation, "incidents", "Attacks and false incidents", stream, intervals=False),
+        tables.costs(evaluation),
+        tables.verdicts(evaluation),
+    ]
+    shown = [replace(b, note="") if isinstance(b, Table) else b for b in blocks if _has_content(b)]
+    closing = _intervals(evaluation) + (" Each p is corrected by Holm's method." if evaluation.comparisons else "")
+    print_tables([*shown, closing, *_notes(evaluation)])
+
+
+def document_of(evaluations: Sequence[Evaluation]) -> Document:
+    """Several evaluations follow a summary across them, each with its title before its sections and files."""
+    order = list(dict.fromkeys(card.name for evaluation in evaluations for card in evaluation.detectors))
+    if len(evaluations) == 1:
+        (only,) = evaluations
+        return Document(only.title, [_outcome(only), _split(only)], _sections(only, order))
+    outcomes = [f"{evaluation.title}. {_outcome(evaluation)}" for evaluation in evaluations]
+    sections = [Section("Summary", [tables.summary(evaluations), *outcomes])]
+    for evaluation in evaluations:
+        blocks = [block for section in _sections(evaluation, order) for block in section.blocks]
+        named = [b if isinstance(b, str) else replace(b, name=f"{evaluation.title} {b.name}") for b in blocks]
+        sections.append(Section(evaluation.title, named))
+    return Document(f"{len(evaluations)} evaluations", [], sections)
+
+
+def _sections(evaluation: Evaluation, order: Sequence[str]) -> list[Section]:
+    confusions = [*figures.confusions(evaluation)]
+    reading = "The confusion matrices count the first seed's test rows. A cell's shade is its share of the true class."
+    contents: dict[str, Iterable[Block]] = {
+        "Results": [
+            _intervals(evaluation),
+            tables.measures(evaluation, "measures", "Scores on the test rows", tables.DECISIONS),
+            tables.measures(evaluation, "incidents", "Attacks and false incidents", tables.STREAM),
+            tables.measures(evaluation, "further-measures", "Further measures", tables.OTHERS),
+            *_notes(evaluation),
+        ],
+        "Comparisons": [
+            *figures.scores(evaluation, order),
+            *figures.effects(evaluation, order),
+            tables.verdicts(evaluation),
+            tables.tests(evaluation),
+        ]
+        if evaluation.comparisons
+        else [],
+        "Curves": figures.curves(evaluation, order),
+        "Classes": [tables.classes(evaluation), *([reading] if confusions else []), *confusions],
+        "Costs": [tables.costs(evaluation), *figures.latency(evaluation, order)],
+        "Split": [_split(evaluation), tables.parts(evaluation), tables.trials(evaluation)],
+        "Audit and inputs": [tables.audit(evaluation), *figures.ranking(evaluation)],
+        "Search": [*figures.search(evaluation, order), tables.chosen(evaluation)],
+        "The agent": figures.agents(evaluation, order),
+        "Provenance": tables.provenance(evaluation),
+        "Definitions": [tables.meanings(evaluation)],
+    }
+    sections = [Section(title, [*filter(_has_content, blocks)]) for title, blocks in contents.items()]
+    return [section for section in sections if section.blocks]
+
+
+def _has_content(block: Block) -> bool:
+    return not isinstance(block, Table) or bool(block.rows)
+
+
+def _outcome(evaluation: Evaluation) -> str:
+    first, key = evaluation.detectors[0], evaluation.measure
+    score, form = first.measures.get(key, Estimate(None)), tables.format_of(key)
+    text = f"{tables.title_of(key)} of {first.name}: {number(score.value, form)}"
+    if score.low is not None and score.high is not None:
+        text += f" (95% interval {number(score.low, form)} to {number(score.high, form)})"
+    rivals: dict[str, list[str]] = {}
+    for pair in evaluation.comparisons:
+        rivals.setdefault(pair.verdict, []).append(pair.second)
+    return " ".join([f"{text}.", *(f"Against {', '.join(names)}: {verdict}." for verdict, names in rivals.items())])
+
+
+def _split(evaluation: Evaluation) -> str:
+    return f"Split: {evaluation.split}. {evaluation.why}"
+
+
+def _intervals(evaluation: Evaluation) -> str:
+    seeds = len(evaluation.provenance.seeds)
+    averaged = f" Each figure is the mean over {seeds} seeds." if seeds > 1 else ""
+    return f"Brackets hold 95% intervals, over {evaluation.resampled}.{averaged}"
+
+
+def _notes(evaluation: Evaluation) -> list[str]:
+    notes = [*evaluation.notes, *(f"{card.name}: {note}" for card in evaluation.detectors for note in card.notes)]
+    return [f"Note: {note}" for note in notes]

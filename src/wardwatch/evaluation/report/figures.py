@@ -1,0 +1,121 @@
+"""An evaluation's figures. Each function gives none where the evaluation has nothing to draw."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import accumulate, islice
+
+import numpy as np
+
+from wardwatch.evaluation.measures import MEASURES
+from wardwatch.evaluation.report import plots
+from wardwatch.evaluation.report.document import Figure
+from wardwatch.evaluation.report.tables import title_of
+from wardwatch.evaluation.results import Evaluation
+
+_RANKED = 20
+_ACTIONS = 7
+
+
+def scores(evaluation: Evaluation, order: Sequence[str]) -> Iterator[Figure]:
+    key, title = evaluation.measure, title_of(evaluation.measure)
+    found = {card.name: card.measures[key] for card in evaluation.detectors if key in card.measures}
+    if any(estimate.value is not None for estimate in found.values()):
+        draw = partial(plots.forest, effects=found, x=title, order=order, null=None)
+        yield Figure("scores", f"{title} of each detector", draw, "Lines are 95% intervals.")
+
+
+def effects(evaluation: Evaluation, order: Sequence[str]) -> Iterator[Figure]:
+    found = {pair.second: pair.difference for pair in evaluation.comparisons if pair.difference.value is not None}
+    if found:
+        first, side = evaluation.detectors[0].name, "Right" if _is_higher_better(evaluation) else "Left"
+        draw = partial(plots.forest, effects=found, x=f"Difference in {_lower(evaluation.measure)}", order=order)
+        note = f"{side} of 0 favours {first}. Lines are 95% intervals."
+        yield Figure("effects", f"Paired effects: {first} less each other detector", draw, note)
+
+
+def curves(evaluation: Evaluation, order: Sequence[str]) -> Iterator[Figure]:
+    if roc := {card.name: card.roc for card in evaluation.detectors if card.roc}:
+        draw = partial(
+            plots.curves, series=roc, x="False-positive rate", y="Recall", order=order, chance=[(0, 0), (1, 1)]
+        )
+        yield Figure("roc", "ROC curves", draw, "Any attack against benign. The thin diagonal is chance.")
+    if pr := {card.name: card.pr for card in evaluation.detectors if card.pr}:
+        draw = partial(plots.curves, series=pr, x="Recall", y="Precision", order=order)
+        yield Figure("precision-recall", "Precision against recall", draw, "Any attack against benign.")
+
+
+def confusions(evaluation: Evaluation) -> Iterator[Figure]:
+    for card in evaluation.detectors:
+        if card.confusion:
+            draw = partial(plots.confusion, classes=evaluation.classes, counts=card.confusion)
+            yield Figure(f"confusion-{card.name}", f"Confusion of {card.name}", draw)
+
+
+def latency(evaluation: Evaluation, order: Sequence[str]) -> Iterator[Figure]:
+    key = "accuracy" if any("accuracy" in card.measures for card in evaluation.detectors) else evaluation.measure
+    cards = [card for card in evaluation.detectors if key in card.measures and card.measures[key].value is not None]
+    for name, wording, times in (
+        ("latency-row", "for one row", [card.cost.row_microseconds for card in cards]),
+        ("latency-batch", "a row in batch", [card.cost.batch_microseconds for card in cards]),
+    ):
+        if points := {card.name: (time, card.measures[key]) for card, time in zip(cards, times, strict=True) if time}:
+            draw = partial(plots.scatter, points=points, x=f"Microseconds {wording}", y=title_of(key), order=order)
+            yield Figure(name, f"{title_of(key)} against the time {wording}", draw, "Lines are 95% intervals.")
+
+
+def ranking(evaluation: Evaluation) -> Iterator[Figure]:
+    if top := dict(islice(evaluation.ranking.items(), _RANKED)):
+        note = f"The first {len(top)} of {len(evaluation.ranking):,}." if len(evaluation.ranking) > len(top) else ""
+        draw = partial(plots.bars, values=top, x="ANOVA F")
+        yield Figure("ranking", "Inputs by ANOVA F on the training rows", draw, note)
+
+
+def search(evaluation: Evaluation, order: Sequence[str]) -> Iterator[Figure]:
+    best, series = np.fmax if _is_higher_better(evaluation) else np.fmin, {}
+    for card in evaluation.detectors:
+        if runs := [[*accumulate((step.score for step in t.search), best)] for t in card.trials if t.search]:
+            steps = max(map(len, runs))
+            series[card.name] = _numbered(
+                np.mean([run + run[-1:] * (steps - len(run)) for run in runs], axis=0).tolist()
+            )
+    if series:
+        y = f"Best {_lower(evaluation.measure)} so far"
+        draw = partial(plots.lines, series=series, x="Settings tried", y=y, order=order)
+        yield Figure("search", "The search's progress", draw, "On validation rows; the mean over folds and seeds.")
+
+
+def agents(evaluation: Evaluation, order: Sequence[str]) -> Iterator[Figure]:
+    trained = {card.name: card.episodes for card in evaluation.detectors if card.episodes and card.episodes.rewards}
+    if not trained:
+        return
+    for y, series in (
+        ("Reward", {name: _numbered(episodes.rewards) for name, episodes in trained.items()}),
+        ("Accuracy", {name: _numbered(episodes.accuracy) for name, episodes in trained.items()}),
+    ):
+        draw = partial(plots.lines, series=series, x="Episode", y=y, order=order)
+        yield Figure(f"agent-{y}", f"{y} in each episode of training", draw, "Exploring moves are included.")
+    for name, episodes in trained.items():
+        if episodes.actions:
+            counts = np.array(episodes.actions)
+            shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+            # An agent whose training rows lack a class has fewer actions, and which it lacks is not recorded.
+            is_named = counts.shape[1] == len(evaluation.classes)
+            names = evaluation.classes if is_named else [f"action {at}" for at in range(counts.shape[1])]
+            commonest = np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[:_ACTIONS])
+            series = {names[at]: _numbered(shares[:, at].tolist()) for at in commonest}
+            note = f"The {_ACTIONS} commonest of {len(names)}." if len(names) > _ACTIONS else ""
+            draw = partial(plots.lines, series=series, x="Episode", y="Share of actions")
+            yield Figure(f"agent-actions-{name}", f"The actions of {name} in training", draw, note)
+
+
+def _numbered(values: Sequence[float]) -> plots.Points:
+    return list(enumerate(values, 1))
+
+
+def _is_higher_better(evaluation: Evaluation) -> bool:
+    return MEASURES[evaluation.measure].better == "higher"
+
+
+def _lower(key: str) -> str:
+    title = title_of(key)
+    return title.lower() if title[1].islower() else title

@@ -1,0 +1,67 @@
+"""A document's tables as CSV and LaTeX, and its figures as PNG and PDF."""
+
+import csv
+import io
+import re
+from pathlib import Path
+
+from wardwatch.errors import InputError
+from wardwatch.evaluation.report.document import Cell, Document, Figure, Table, is_known
+from wardwatch.evaluation.report.latex import latex_of
+from wardwatch.evaluation.report.rendering import render
+from wardwatch.evaluation.results import Estimate
+from wardwatch.output import printable, whole_file
+
+_LONGEST_NAME = 100
+
+
+def write_files(document: Document, folder: Path) -> list[Path]:
+    """Write into `folder`, which is made if need be, and return the files."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot make this folder: {error.strerror}") from error
+    contents: dict[Path, bytes] = {}
+    for section in document.sections:
+        for block in section.blocks:
+            if isinstance(block, Table):
+                _add(contents, folder, block.name, csv=_csv_of(block).encode(), tex=latex_of(block).encode())
+            elif isinstance(block, Figure):
+                png, pdf = render(block, "png", "pdf")
+                _add(contents, folder, block.name, png=png, pdf=pdf)
+    for path, content in contents.items():
+        with whole_file(path) as scratch:
+            scratch.write_bytes(content)
+    return list(contents)
+
+
+def _add(contents: dict[Path, bytes], folder: Path, name: str, **by_suffix: bytes) -> None:
+    """Names that come to the same file name are numbered."""
+    stem = plain = "-".join(re.findall("[a-z0-9]+", name.lower()))[:_LONGEST_NAME] or "unnamed"
+    number = 1
+    while any(folder / f"{stem}.{suffix}" in contents for suffix in by_suffix):
+        number += 1
+        stem = f"{plain}-{number}"
+    contents.update({folder / f"{stem}.{suffix}": content for suffix, content in by_suffix.items()})
+
+
+def _csv_of(table: Table) -> str:
+    columns: list[list[str]] = []
+    for at, heading in enumerate(table.columns):
+        cells = [row[at] for row in table.rows]
+        columns.append([_field(cell) for cell in [heading, *cells]])
+        if any(isinstance(cell, Estimate) for cell in cells):
+            for bound in ("low", "high"):
+                columns.append([_field(f"{heading} {bound}"), *(_field(getattr(cell, bound, None)) for cell in cells)])
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
+    return text.getvalue()
+
+
+def _field(cell: Cell) -> str:
+    if isinstance(cell, str):
+        # A spreadsheet would run a name that starts like a formula.
+        is_formula = cell.startswith(tuple("-=+@")) and not re.fullmatch(r"[-+]\d+(\.\d+)?", cell)
+        return "'" * is_formula + printable(cell)
+    value = cell.value if isinstance(cell, Estimate) else cell
+    return str(value) if is_known(value) else ""

@@ -1,0 +1,195 @@
+"""An evaluation's tables. Each holds only the rows and columns that have something in them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from wardwatch.evaluation.measures import MEASURES
+from wardwatch.evaluation.report.document import Cell, Format, Table
+from wardwatch.evaluation.results import Estimate, Evaluation
+
+DECISIONS = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "false_positive_rate", "mcc")
+STREAM = ("attacks_caught", "seconds_to_alert", "rows_to_alert", "false_per_device_day", "false_per_1000_rows")
+OTHERS = tuple(key for key in MEASURES if key not in DECISIONS + STREAM)
+
+_FORMATS: dict[str, Format] = {MEASURES[key].title: "amount" for key in STREAM if key != "attacks_caught"}
+
+
+def title_of(key: str) -> str:
+    return MEASURES[key].title if key in MEASURES else key.replace("_", " ").capitalize()
+
+
+def format_of(key: str) -> Format:
+    return _FORMATS.get(title_of(key), "score")
+
+
+def measures(evaluation: Evaluation, name: str, title: str, keys: Sequence[str], intervals: bool = True) -> Table:
+    """Without `intervals`, only the evaluation's main measure keeps its own."""
+    rows = []
+    for card in evaluation.detectors:
+        row: dict[str, Cell] = {"Detector": card.name}
+        for key in keys:
+            estimate = card.measures.get(key, Estimate(None))
+            row[title_of(key)] = estimate if intervals or key == evaluation.measure else estimate.value
+        rows.append(row)
+    table = _table(name, title, rows)
+    return table if len(table.columns) > 1 else replace(table, rows=[])
+
+
+def summary(evaluations: Sequence[Evaluation]) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {"Evaluation": evaluation.title, "Measure": title_of(evaluation.measure)}
+        | {f"{card.name} ": card.measures.get(evaluation.measure) for card in evaluation.detectors}
+        for evaluation in evaluations
+    ]
+    # The space keeps a detector's column apart from the first two, whatever its name.
+    table = _table("summary", "Each evaluation's main measure", rows, "Brackets hold 95% intervals.")
+    return replace(table, columns=[column.removesuffix(" ") for column in table.columns], formats={})
+
+
+def verdicts(evaluation: Evaluation) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {"Against": pair.second, "Difference": pair.difference, "p": pair.bootstrap_p, "Verdict": pair.verdict}
+        for pair in evaluation.comparisons
+    ]
+    title = f"{title_of(evaluation.measure)} of {evaluation.detectors[0].name} less that of each other detector"
+    note = "By a paired bootstrap. Holm's method corrects p, but not the interval, for the number of comparisons."
+    difference: Format = "amount" if format_of(evaluation.measure) == "amount" else "difference"
+    return _table("comparisons", title, rows, note, {"Difference": difference, "p": "p"})
+
+
+def tests(evaluation: Evaluation) -> Table:
+    rows = []
+    for pair in evaluation.comparisons:
+        row: dict[str, Cell] = {"Against": pair.second, "Bootstrap p": pair.bootstrap_p, "McNemar p": pair.mcnemar_p}
+        row |= {"Wilcoxon p": pair.wilcoxon_p, "Paired t p": pair.t_p, "Rank-biserial r": pair.rank_biserial}
+        rows.append(row | {"Wins": pair.wins, "Ties": pair.ties, "Losses": pair.losses})
+    note = (
+        "Each p is corrected by Holm's method. McNemar's exact test is given only where rows are independent. "
+        "Wilcoxon's test, the t test, r and the wins pair the folds and seeds, which share data, so they flatter."
+    )
+    formats: dict[str, Format] = {f"{test} p": "p" for test in ("Bootstrap", "McNemar", "Wilcoxon", "Paired t")}
+    return _table("tests", f"Paired tests of {evaluation.detectors[0].name}", rows, note, formats)
+
+
+def costs(evaluation: Evaluation) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {
+            "Detector": card.name,
+            "Fit (s)": card.cost.fit_seconds,
+            "One row (µs)": card.cost.row_microseconds,
+            "In batch (µs)": card.cost.batch_microseconds,
+            "Model (kB)": None if card.cost.model_bytes is None else card.cost.model_bytes / 1e3,
+            "Peak (MB)": None if card.cost.peak_bytes is None else card.cost.peak_bytes / 1e6,
+        }
+        for card in evaluation.detectors
+    ]
+    note = "Latencies are for each row, with encoding and every stage. The peak is how far the fit grew the process."
+    table = _table("costs", "Costs", rows, note, dict.fromkeys(rows[0], "amount"))
+    return table if len(table.columns) > 1 else replace(table, rows=[])
+
+
+def classes(evaluation: Evaluation) -> Table:
+    names = dict.fromkeys(name for card in evaluation.detectors for name in card.classes)
+    rows = [
+        {"Class": name, "Detector": card.name}
+        | {title_of(key): value if key in MEASURES else _count(value) for key, value in card.classes[name].items()}
+        for name in names
+        for card in evaluation.detectors
+        if name in card.classes
+    ]
+    return _table("classes", "Each class apart", rows)
+
+
+def trials(evaluation: Evaluation) -> Table:
+    keys = dict.fromkeys([evaluation.measure, *DECISIONS, *STREAM])
+    rows = [
+        {"Detector": card.name, "Fold": trial.fold, "Seed": str(trial.seed)}
+        | {title_of(key): trial.measures.get(key) for key in keys}
+        for card in evaluation.detectors
+        for trial in card.trials
+    ]
+    return _table("trials", "Each fold and seed", rows if len(rows) > len(evaluation.detectors) else [])
+
+
+def chosen(evaluation: Evaluation) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {"Detector": card.name, "Fold": trial.fold, "Seed": str(trial.seed), "Tried": len(trial.search) or None}
+        | {"Settings": _setting(trial.settings)}
+        for card in evaluation.detectors
+        for trial in card.trials
+        if trial.settings or trial.search
+    ]
+    return _table("chosen-settings", "The settings chosen on validation rows", rows)
+
+
+def parts(evaluation: Evaluation) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {"Fold": p.fold, "Seed": str(p.seed), "Training": p.training, "Validation": p.validation, "Test": p.test}
+        for p in evaluation.parts
+    ]
+    return _table("split", "The size of each part", rows)
+
+
+def audit(evaluation: Evaluation) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {
+            "Finding": finding.kind.replace("_", " "),
+            "Columns": ", ".join(finding.columns),
+            "Left out": "yes" if finding.excluded else "no",
+            "Evidence": finding.evidence,
+            "Score with": finding.score_with,
+            "Score without": finding.score_without,
+        }
+        for finding in evaluation.findings
+    ]
+    is_scored = any(finding.score_with is not None for finding in evaluation.findings)
+    note = "The score is the macro F1 of a quick tree." if is_scored else ""
+    return _table("audit", "What the audit of the training rows found", rows, note)
+
+
+def provenance(evaluation: Evaluation) -> list[Table]:
+    record = evaluation.provenance
+    run = {"Data hash": record.data_hash, "Seeds": record.seeds, "Machine": record.machine}
+    run |= {"Versions": ", ".join(f"{name} {version}" for name, version in record.versions.items())}
+    return [
+        Table("run", "The run", ["Item", "Value"], [(name, _setting(value)) for name, value in run.items()]),
+        Table("settings", "Its settings", ["Setting", "Value"], [(k, _setting(v)) for k, v in record.settings.items()]),
+        Table("data", "Its data", ["File", "SHA-256"], [*record.data.items()]),
+    ]
+
+
+def meanings(evaluation: Evaluation) -> Table:
+    rows = [
+        (measure.title, measure.better, measure.meaning)
+        for key, measure in MEASURES.items()
+        if any(_is_there(card.measures.get(key)) for card in evaluation.detectors)
+    ]
+    return Table("meanings", "What each measure is", ["Measure", "Better", "Meaning"], rows)
+
+
+def _table(
+    name: str, title: str, rows: Sequence[Mapping[str, Cell]], note: str = "", formats: Mapping[str, Format] = _FORMATS
+) -> Table:
+    columns = [c for c in dict.fromkeys(c for row in rows for c in row) if any(_is_there(row.get(c)) for row in rows)]
+    return Table(name, title, columns, [[row.get(column) for column in columns] for row in rows], note, formats)
+
+
+def _is_there(cell: Cell) -> bool:
+    return (cell.value if isinstance(cell, Estimate) else cell) is not None
+
+
+def _count(value: float | None) -> float | None:
+    return int(value) if value is not None and float(value).is_integer() else value
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, Mapping):
+        nested = {
+            key: f"({_setting(v)})" if isinstance(v, Mapping | list | tuple) else _setting(v)
+            for key, v in value.items()
+        }
+        return ", ".join(f"{key}={text}" for key, text in nested.items()) or "defaults"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_setting, value)) or "none"
+    return "none" if value is None else str(value)
