@@ -6,7 +6,8 @@ import pytest
 import xlsxwriter
 
 from wardwatch.errors import InputError
-from wardwatch.tables.files import MAX_COLUMNS, read_sheet, read_sheets
+from wardwatch.tables.files import read_sheet, read_sheets
+from wardwatch.tables.header import MAX_COLUMNS
 from wardwatch.tables.streams import device_numbers, timeline
 
 PLAIN = "proto,rate,bytes\ntcp,0.5,1200\nudp,1234.25,\n"

@@ -64,11 +64,20 @@ def read_labelled(paths: Sequence[Path], reading: Reading | None = None) -> Labe
 
 
 def encode(sheets: Sequence[Sheet], columns: Sequence[Column], positions: NDArray[np.intp]) -> NDArray[np.float64]:
-    """The rows at `positions`. A category that is not among a column's is missing."""
-    rows = np.empty((len(positions), len(columns)))
+    """The rows at `positions`. A category that is not among a column's is missing.
+
+    The sheets give up each column as it is copied, so a large table is never held twice.
+    """
+    rows = np.empty((len(positions), len(columns)), order="F")
+    is_whole = np.array_equal(positions, np.arange(sum(map(len, sheets))))
     for at, (name, categories) in enumerate(columns):
         parts = [_numbered(sheet.text(name), categories) if categories else sheet.numbers(name) for sheet in sheets]
-        rows[:, at] = np.concatenate(parts)[positions]
+        if is_whole:
+            np.concatenate(parts, out=rows[:, at])
+        else:
+            rows[:, at] = np.concatenate(parts)[positions]
+        for sheet in sheets:
+            sheet.release(name)
     return rows
 
 

@@ -10,18 +10,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from wardwatch.errors import InputError
+from wardwatch.tables.cells import EITHER, Cells, is_inexact
 
 log = logging.getLogger(__name__)
 
 _GAPS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "--", "?", "\\n", "#div/0!", "#value!", "#num!")
-_EXACT = 2.0**53
 _SPACES = r"[ '\u{a0}\u{202f}\u{2019}]"
-_EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
-_WITH_COMMA = r"^[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?$"
-_WITH_POINT = r"^[-+]?((\d*|\d{1,3}(,\d{3})+)\.\d+([eE][-+]?\d+)?|\d{1,3}(,\d{3}){2,})$"
 _GROUPED_BY_POINTS = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"
 _GROUPED_BY_COMMAS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
-_SAMPLE = 5000
 
 
 def folded(name: str) -> str:
@@ -47,10 +43,8 @@ def listed(names: Iterable[str], most: int = 8) -> str:
 class Sheet:
     """A cell means the same whatever else its column holds, so the caller chooses each column's type."""
 
-    def __init__(self, path: Path, names: list[str], cells: pl.DataFrame, lines: pl.Series) -> None:
-        self.path, self._lines = path, lines
-        self._mark = _decimal_mark(cells)
-        self._columns = dict(zip(names, cells if self._mark == "," else map(_narrowed, cells), strict=True))
+    def __init__(self, path: Path, columns: dict[str, Cells], lines: pl.Series, mark: str) -> None:
+        self.path, self._columns, self._lines, self._mark = path, columns, lines, mark
 
     def __len__(self) -> int:
         return len(self._lines)
@@ -68,47 +62,55 @@ class Sheet:
 
     def text(self, name: str) -> pl.Series:
         """Categories, in which 80, 080 and 80.0 are one, as they are to a spreadsheet. An empty cell is null."""
-        column = self._column(name)
-        if column.dtype.is_integer():
-            return column.cast(pl.String)
-        if self._mark == "," and column.dtype == pl.String:
-            column = column.str.replace(r"^(-?\d+),(\d+)$", "$1.$2")
-        numbers = column.cast(pl.Float64, strict=False)
-        spelled = numbers.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        if column.dtype != pl.String:
-            return spelled
-        return spelled.zip_with((numbers.is_not_null() & ~_is_inexact(numbers)).fill_null(False), column)
+        numbers, words, rows = self._column(name)
+        if words.is_empty():
+            return _spelled(numbers)
+        if self._mark == ",":
+            words = words.str.replace(r"^(-?\d+),(\d+)$", "$1.$2")
+            pointed = words.cast(pl.Float64, strict=False)
+            words = _spelled(pointed).zip_with((~is_inexact(pointed)).fill_null(False), words)
+        return words if len(words) == len(numbers) else _spelled(numbers).scatter(rows, words)
 
     def holds_numbers(self, name: str) -> bool | None:
         """Whether most distinct values are numbers, or None if there are no values."""
-        column = self._column(name)
-        if column.dtype != pl.String:
-            return True if column.count() else None
-        values = column.filter(~_is_gap(column)).unique()
-        return 2 * self._parsed(values).count() > len(values) if len(values) else None
+        numbers, words, _ = self._column(name)
+        if words.is_empty():
+            return True if numbers.count() else None
+        words = words.unique()
+        words, plain = words.filter(~_is_gap(words)), numbers.drop_nulls().drop_nans().n_unique()
+        return 2 * (plain + self._parsed(words).count()) > plain + len(words) if plain + len(words) else None
 
     def numbers(self, name: str, warn: bool = True) -> NDArray[np.float64]:
         """NaN where a cell is empty. A few words among the numbers count as empty, with a warning."""
-        column = self._column(name)
-        if column.dtype != pl.String:
-            return column.cast(pl.Float64).to_numpy()
-        if not self._mark and len(unclear := (column.str.contains(_EITHER) & column.str.contains(",")).arg_true()):
+        numbers, words, rows = self._column(name)
+        if words.is_empty():
+            return numbers.cast(pl.Float64).to_numpy()
+        if not self._mark and len(unclear := (words.str.contains(EITHER) & words.str.contains(",")).arg_true()):
             raise InputError(
-                f"{self.place(unclear[0], name)}: the comma in {column[unclear[0]]!r} could mark decimals or "
+                f"{self.place(rows[unclear[0]], name)}: the comma in {words[unclear[0]]!r} could mark decimals or "
                 "thousands; save numbers with a decimal point and no grouping"
             )
-        numbers = self._parsed(column)
-        if len(strays := (numbers.is_null() & ~_is_gap(column)).arg_true()):
-            fault = f"{self.place(strays[0], name)}: {listed([column[strays[0]]])} is not a number"
-            if len(strays) > max(numbers.count(), 3):
+        parsed = self._parsed(words)
+        if len(strays := (parsed.is_null() & ~_is_gap(words)).arg_true()):
+            fault = f"{self.place(rows[strays[0]], name)}: {listed([words[strays[0]]])} is not a number"
+            if len(strays) > max(numbers.count() + parsed.count(), 3):
                 raise InputError(f"{fault}, nor are most cells of the column")
             if warn:
                 log.warning("%s; such cells count as empty (%d in this column)", fault, len(strays))
-        return numbers.to_numpy()
+        values = numbers.to_numpy(writable=True)
+        values[rows.to_numpy()] = parsed.to_numpy()
+        return values
 
-    def _column(self, name: str) -> pl.Series:
+    def release(self, name: str) -> None:
+        """Free a column that will not be read again."""
+        del self._columns[self._own_name(name)]
+
+    def _column(self, name: str) -> Cells:
+        return self._columns[self._own_name(name)]
+
+    def _own_name(self, name: str) -> str:
         self.require([name])
-        return self._columns[name if name in self._columns else match(name, self._columns) or name]
+        return name if name in self._columns else match(name, self._columns) or name
 
     def _parsed(self, column: pl.Series) -> pl.Series:
         cell = pl.first().str.replace("\u2212", "-").str.replace("\u221e", "inf").str.strip_prefix("'")
@@ -122,24 +124,7 @@ def _is_gap(column: pl.Series) -> pl.Series:
     return column.str.to_lowercase().is_in(_GAPS).fill_null(True)
 
 
-def _decimal_mark(cells: pl.DataFrame) -> str:
-    """The mark that most of the first rows' numbers plainly use, or "" if none shows it."""
-    texts = [column.head(_SAMPLE) for column in cells if column.dtype == pl.String]
-    if not texts:
-        return ""
-    values = pl.concat(texts)
-    values = values.filter(~values.str.contains(_EITHER))
-    commas, points = (int(values.str.contains(pattern).sum()) for pattern in (_WITH_COMMA, _WITH_POINT))
-    return "," if commas > points else "." if points else ""
-
-
-def _narrowed(column: pl.Series) -> pl.Series:
-    """Text that is all plain numbers takes a third of the memory as numbers. Long identifiers would lose digits."""
-    if column.dtype != pl.String:
-        return column
-    numbers = column.cast(pl.Float64, strict=False)
-    return numbers if numbers.count() == column.count() and not _is_inexact(numbers).any() else column
-
-
-def _is_inexact(numbers: pl.Series) -> pl.Series:
-    return numbers.is_finite() & (numbers.abs() >= _EXACT)
+def _spelled(numbers: pl.Series) -> pl.Series:
+    if numbers.dtype.is_integer():
+        return numbers.cast(pl.String)
+    return numbers.cast(pl.Float64).fill_nan(None).cast(pl.String).str.strip_suffix(".0")

@@ -67,12 +67,13 @@ def predict_table(model: Model, path: Path) -> pl.DataFrame:
         _check_layout(model, sheet)
         sheet.require([*(column.name for column in columns), *filter(None, (time, device))])
     order = timeline(sheets, time).order
+    devices = device_numbers(sheets, device)[order]
     rows = encode(sheets, columns, order)
     if blank := np.count_nonzero(np.isnan(rows).all(axis=1)):
         log.warning(
             "%s: some rows (%d) have no value that the model can use, so their answers are guesses", path, blank
         )
-    decisions = Predictor(model).decide(rows, device_numbers(sheets, device)[order])
+    decisions = Predictor(model).decide(rows, devices)
     back = np.argsort(order)
     return pl.DataFrame(
         {

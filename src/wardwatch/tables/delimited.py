@@ -1,0 +1,137 @@
+"""CSV and its kin, read a block at a time so that a large file's text is never held whole."""
+
+import csv
+import io
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from wardwatch.errors import InputError
+from wardwatch.tables.cells import SAMPLE, Block, block_of, decimal_mark, is_inexact
+from wardwatch.tables.header import HEAD_ROWS, check_width, header_row
+
+log = logging.getLogger(__name__)
+
+BLOCK_BYTES = 2**25
+_HEAD_BYTES = 2**20
+
+
+class Delimited:
+    """A file of which `start` has been read already."""
+
+    def __init__(self, path: Path, start: bytes, file: io.BufferedIOBase) -> None:
+        start += file.read(_HEAD_BYTES)
+        head = start.decode("utf-8-sig", errors="replace")
+        if "\0" in head:
+            raise InputError(f"{path}: this is neither UTF-8 text, Parquet nor a workbook; save it as CSV UTF-8")
+        separator = max(",\t;|", key=lambda separator: _regularity(_head_rows(head, separator)))
+        header = header_row(path, _head_rows(head, separator))
+        reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
+        self.header = list(islice(reader, header + 1))[-1]
+        check_width(path, len(self.header))
+        self._path, self._file, self._separator, self._line = path, file, separator, reader.line_num + 1
+        self._line_end = "\n" if "\n" in head or "\r" not in head else "\r"
+        self._pads_quotes = f'{separator} "' in head
+        # Polars takes the width from the first row, which must therefore be whole.
+        self._lead = (separator.join("0" * len(self.header)) + self._line_end).encode()
+        above = start.splitlines(keepends=True)[: reader.line_num]
+        _check_text(path, b"".join(above), 1)
+        self._text = self._next_text(start[sum(map(len, above)) :])
+        sample = self._text_frame(SAMPLE + 1)
+        self.mark = decimal_mark(sample)
+        self._numeric = self._wordless(block_of(self.header, sample, self.mark, self._line))
+
+    def blocks(self) -> Iterator[Block]:
+        """At least one. Columns that held only plain numbers in the last are parsed straight to numbers."""
+        while True:
+            frame = self._typed_frame()
+            block = block_of(self.header, frame, self.mark, self._line)
+            is_open = not self._text.endswith((b"\n", b"\r", self._separator.encode()))
+            if is_open and frame[-1, -1] is None:
+                log.warning("%s: the last row lacks some cells; the file may have been cut off", self._path)
+            self._line, self._numeric = self._line + len(frame), self._wordless(block)
+            yield block
+            self._text = self._next_text(b"")
+            if self._text == self._lead:
+                return
+
+    def _next_text(self, start: bytes) -> bytes:
+        """Whole lines, up to one that ends outside quotation marks."""
+        parts = [self._lead, start, self._file.read(BLOCK_BYTES), self._file.readline()]
+        quotes = sum(part.count(b'"') for part in parts if b'"' in part)
+        while quotes % 2 and parts[-1]:
+            parts.append(self._file.readline())
+            quotes += parts[-1].count(b'"')
+        return b"".join(parts)
+
+    def _wordless(self, block: Block) -> set[int]:
+        return {at for at, cells in enumerate(block.columns) if self.mark != "," and cells.words.is_empty()}
+
+    def _typed_frame(self) -> pl.DataFrame:
+        try:
+            frame = self._parsed(self._numeric, None)
+        except pl.exceptions.PolarsError:
+            return self._text_frame(None)
+        is_rounded = any(is_inexact(frame.to_series(at)).any() for at in self._numeric)
+        return self._text_frame(None) if is_rounded else frame
+
+    def _text_frame(self, rows: int | None) -> pl.DataFrame:
+        try:
+            return self._parsed((), rows)
+        except pl.exceptions.PolarsError as error:
+            fault = _fault(self._path, self._text, self._separator, len(self.header), self._line - 1)
+            raise InputError(fault or f"{self._path}: {error}".split("\n")[0]) from error
+
+    def _parsed(self, numeric: Collection[int], rows: int | None) -> pl.DataFrame:
+        frame = pl.read_csv(
+            self._text,
+            has_header=False,
+            separator=self._separator,
+            schema={str(at): pl.Float64 if at in numeric else pl.String for at in range(len(self.header))},
+            eol_char=self._line_end,
+            n_rows=rows,
+        )[1:].rechunk()
+        return frame.with_columns(pl.col(pl.String).str.replace(r'^ +"(.*)"$', "$1")) if self._pads_quotes else frame
+
+
+def _check_text(path: Path, content: bytes, first_line: int) -> None:
+    try:
+        content.decode()
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + first_line
+        raise InputError(f"{path}, line {line}: this is not UTF-8 text; save it as CSV UTF-8") from error
+
+
+def _fault(path: Path, content: bytes, separator: str, width: int, first_line: int) -> str | None:
+    """Polars does not say on which line it failed."""
+    _check_text(path, content, first_line)
+    text = content.decode()
+    reader, line = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True), first_line
+    opening = 0
+    try:
+        for row in reader:
+            if len(row) > width:
+                return f"{path}, line {line}: {len(row)} cells under {width} names; quote cells that hold {separator!r}"
+            if not opening and any(cell.count('"') % 2 for cell in row):
+                opening = line
+            line = reader.line_num + first_line
+    except csv.Error:
+        return f"{path}, line {line}: a quotation mark is not closed where its cell ends"
+    return f"{path}, line {opening}: a cell that holds a quotation mark must be quoted itself" if opening else None
+
+
+def _head_rows(head: str, separator: str) -> list[list[str]]:
+    try:
+        return list(islice(csv.reader(io.StringIO(head, newline=""), delimiter=separator), HEAD_ROWS))
+    except csv.Error:
+        return []
+
+
+def _regularity(rows: list[list[str]]) -> tuple[int, int]:
+    """How many rows have the commonest width above one, and that width."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 1))
