@@ -8,6 +8,7 @@ from wardwatch.evaluation.report.document import Block, Document, Section, Table
 from wardwatch.evaluation.report.terminal import print_tables
 from wardwatch.evaluation.results import Estimate, Evaluation
 
+_TITLE_IN_NAME = 60
 _BRIEF = ("accuracy", "precision", "recall", "f1", "false_positive_rate")
 
 
@@ -27,17 +28,18 @@ def print_evaluation(evaluation: Evaluation) -> None:
 
 
 def document_of(evaluations: Sequence[Evaluation]) -> Document:
-    """Several evaluations follow a summary across them, each with its title before its sections and files."""
+    """Several evaluations follow a summary across them, and the names of their files begin with their titles."""
     order = list(dict.fromkeys(card.name for evaluation in evaluations for card in evaluation.detectors))
     if len(evaluations) == 1:
         (only,) = evaluations
         return Document(only.title, [_outcome(only), _split(only)], _sections(only, order))
-    outcomes = [f"{evaluation.title}. {_outcome(evaluation)}" for evaluation in evaluations]
-    sections = [Section("Summary", [tables.summary(evaluations), *outcomes])]
+    sections = [Section("Summary", [tables.summary(evaluations)])]
     for evaluation in evaluations:
-        blocks = [block for section in _sections(evaluation, order) for block in section.blocks]
-        named = [b if isinstance(b, str) else replace(b, name=f"{evaluation.title} {b.name}") for b in blocks]
-        sections.append(Section(evaluation.title, named))
+        parts = [
+            Section(part.title, [_named(block, evaluation.title) for block in part.flattened()])
+            for part in _sections(evaluation, order)
+        ]
+        sections.append(Section(evaluation.title, [_outcome(evaluation), *parts]))
     return Document(f"{len(evaluations)} evaluations", [], sections)
 
 
@@ -61,7 +63,12 @@ def _sections(evaluation: Evaluation, order: Sequence[str]) -> list[Section]:
         if evaluation.comparisons
         else [],
         "Curves": figures.curves(evaluation, order),
-        "Classes": [tables.classes(evaluation), *([reading] if confusions else []), *confusions],
+        "Classes": [
+            tables.class_scores(evaluation),
+            tables.classes(evaluation),
+            *([reading] if confusions else []),
+            *confusions,
+        ],
         "Costs": [tables.costs(evaluation), *figures.latency(evaluation, order)],
         "Split": [_split(evaluation), tables.parts(evaluation), tables.trials(evaluation)],
         "Audit and inputs": [tables.audit(evaluation), *figures.ranking(evaluation)],
@@ -72,6 +79,10 @@ def _sections(evaluation: Evaluation, order: Sequence[str]) -> list[Section]:
     }
     sections = [Section(title, [*filter(_has_content, blocks)]) for title, blocks in contents.items()]
     return [section for section in sections if section.blocks]
+
+
+def _named(block: Block, title: str) -> Block:
+    return block if isinstance(block, str) else replace(block, name=f"{title[:_TITLE_IN_NAME]} {block.name}")
 
 
 def _has_content(block: Block) -> bool:

@@ -1,7 +1,7 @@
 """A document's parts, and how a cell reads. All text is plain: each writer escapes it for its own medium."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import TYPE_CHECKING, Literal
@@ -52,7 +52,11 @@ Block = str | Table | Figure
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: Sequence[Block]
+    blocks: Sequence["Block | Section"]
+
+    def flattened(self) -> Iterator[Block]:
+        for block in self.blocks:
+            yield from block.flattened() if isinstance(block, Section) else [block]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 
 import numpy as np
 
@@ -39,7 +39,7 @@ def curves(evaluation: Evaluation, order: Sequence[str]) -> Iterator[Figure]:
             plots.curves, series=roc, x="False-positive rate", y="Recall", order=order, chance=[(0, 0), (1, 1)]
         )
         yield Figure("roc", "ROC curves", draw, "Any attack against benign. The thin diagonal is chance.")
-    if pr := {card.name: card.pr for card in evaluation.detectors if card.pr}:
+    if pr := {card.name: _stepped(card.pr) for card in evaluation.detectors if card.pr}:
         draw = partial(plots.curves, series=pr, x="Recall", y="Precision", order=order)
         yield Figure("precision-recall", "Precision against recall", draw, "Any attack against benign.")
 
@@ -106,6 +106,12 @@ def agents(evaluation: Evaluation, order: Sequence[str]) -> Iterator[Figure]:
             note = f"The {_ACTIONS} commonest of {len(names)}." if len(names) > _ACTIONS else ""
             draw = partial(plots.lines, series=series, x="Episode", y="Share of actions")
             yield Figure(f"agent-actions-{name}", f"The actions of {name} in training", draw, note)
+
+
+def _stepped(curve: plots.Points) -> plots.Points:
+    """A straight line between two points would promise precision that no threshold gives."""
+    points = sorted(curve, key=lambda point: (point[0], -point[1]))
+    return [step for (before, _), point in pairwise(points) for step in ((before, point[1]), point)]
 
 
 def _numbered(values: Sequence[float]) -> plots.Points:

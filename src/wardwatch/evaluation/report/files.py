@@ -12,7 +12,7 @@ from wardwatch.evaluation.report.rendering import render
 from wardwatch.evaluation.results import Estimate
 from wardwatch.output import printable, whole_file
 
-_LONGEST_NAME = 100
+_LONGEST_NAME = 120
 
 
 def write_files(document: Document, folder: Path) -> list[Path]:
@@ -23,7 +23,7 @@ def write_files(document: Document, folder: Path) -> list[Path]:
         raise InputError(f"{folder}: cannot make this folder: {error.strerror}") from error
     contents: dict[Path, bytes] = {}
     for section in document.sections:
-        for block in section.blocks:
+        for block in section.flattened():
             if isinstance(block, Table):
                 _add(contents, folder, block.name, csv=_csv_of(block).encode(), tex=latex_of(block).encode())
             elif isinstance(block, Figure):

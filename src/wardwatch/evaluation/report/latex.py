@@ -1,14 +1,17 @@
 """A table as LaTeX, to be `\\input` in a paper."""
 
 import re
+import textwrap
 import unicodedata
 from collections.abc import Iterator
 
 from wardwatch.evaluation.report.document import Table
 from wardwatch.output import printable
 
-_PAGE = 45  # rows in one float, which cannot break across pages
-_PROSE = 40  # characters, past which a column wraps
+_Row = list[tuple[str, str]]
+
+_PAGE = 45  # lines in one float, which cannot break across pages
+_LINE = 64  # characters, past which a cell wraps
 _SPECIALS = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[*`"},  # `\\` would read the first two as its own
@@ -27,19 +30,16 @@ def latex_of(table: Table) -> str:
 
 
 def _lines(table: Table) -> Iterator[str]:
-    texts, numeric = table.texts(), table.numeric()
-    layout = "".join(
-        "r" if is_numeric else r"p{0.5\linewidth}" if any(len(row[at][0]) > _PROSE for row in texts) else "l"
-        for at, is_numeric in enumerate(numeric)
-    )
+    numeric = table.numeric()
+    layout = "".join("r" if is_numeric else "l" for is_numeric in numeric)
     yield r"% Needs \usepackage[T1]{fontenc} and \usepackage{booktabs,graphicx}."
-    for start in range(0, max(len(texts), 1), _PAGE):
+    for at, rows in enumerate(_pages(table.texts())):
         yield r"\begin{table}[htbp]\centering\footnotesize"
-        yield rf"\caption{{{_escaped(table.title)}{' (continued)' if start else ''}}}"
+        yield rf"\caption{{{_escaped(table.title)}{' (continued)' if at else ''}}}"
         yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
         yield rf"\begin{{tabular}}{{{layout}}}\toprule"
         yield " & ".join(map(_escaped, table.columns)) + r" \\ \midrule"
-        for row in texts[start : start + _PAGE]:
+        for row in rows:
             yield " & ".join(_cell(*cell, is_numeric) for cell, is_numeric in zip(row, numeric, strict=True)) + r" \\"
         yield r"\bottomrule\end{tabular}}"
         if table.note:
@@ -47,9 +47,29 @@ def _lines(table: Table) -> Iterator[str]:
         yield r"\end{table}"
 
 
+def _pages(rows: list[_Row]) -> Iterator[list[_Row]]:
+    page: list[_Row] = []
+    filled = 0
+    for row in rows:
+        height = max(len(_wrapped(value)) for value, _ in row)
+        if page and filled + height > _PAGE:
+            yield page
+            page, filled = [], 0
+        page.append(row)
+        filled += height
+    yield page
+
+
 def _cell(value: str, interval: str, is_numeric: bool) -> str:
-    text = _escaped(value) + (rf" {{\scriptsize {interval}}}" if interval else "")
+    lines = _wrapped(value)
+    text = r" \\ ".join(map(_escaped, lines)) + (rf" {{\scriptsize {interval}}}" if interval else "")
+    if len(lines) > 1:
+        return rf"\begin{{tabular}}[t]{{@{{}}l@{{}}}}{text}\end{{tabular}}"
     return re.sub(r"(?<!e)-", "$-$", text) if is_numeric else text
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, _LINE) or [""]
 
 
 def _escaped(text: str) -> str:

@@ -48,6 +48,8 @@ def _blocks(section: Section, tables: Iterator[int], figures: Iterator[int]) -> 
                 parts.append(_figure(block, next(figures)))
             elif isinstance(block, Table):
                 parts.extend(_table(block, next(tables)))
+            elif isinstance(block, Section):
+                parts.extend([f"<h3>{_text(block.title)}</h3>", *_blocks(block, tables, figures)])
             else:
                 parts.append(f"<p>{_text(block)}</p>")
         yield from ['<div class="figures">', *parts, "</div>"] if are_figures else parts

@@ -36,7 +36,7 @@ def confusion(canvas: "Canvas", classes: Sequence[str], counts: Sequence[Sequenc
     matrix, labels = np.array(counts), _labels(classes)
     shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
     is_roomy = len(classes) <= 6
-    side = max(1.5, 0.6 * len(classes)) if is_roomy else max(3.0, 0.22 * len(classes))
+    side = max(1.8, 0.6 * len(classes)) if is_roomy else max(3.0, 0.22 * len(classes))
     margin, is_level = _margin(labels), _LETTER * max(map(len, labels)) < side / len(classes)
     canvas.set_size_inches(side + margin + 0.45, side + (0.2 if is_level else margin) + 0.45)
     axes = canvas.subplots()
@@ -152,7 +152,7 @@ def _draw_series(axes: "Axes", series: Mapping[str, Points], order: Sequence[str
         for at, (name, points) in enumerate(series.items())
     ]
     labels = _labels([*series])
-    columns = min(max(int(_WIDTH / (_margin(labels) + 0.6)), 1), len(labels))
+    columns = min(max(int(_WIDTH / (0.8 * _margin(labels) + 0.5)), 1), len(labels))
     axes.figure.legend(handles, labels, loc="outside lower center", ncols=columns, fontsize=8, columnspacing=1.2)
     axes.figure.figure.set_figheight(_HEIGHT + 0.85 * _LINE * np.ceil(len(labels) / columns))
 

@@ -37,14 +37,13 @@ def measures(evaluation: Evaluation, name: str, title: str, keys: Sequence[str],
 
 
 def summary(evaluations: Sequence[Evaluation]) -> Table:
-    rows: list[dict[str, Cell]] = [
-        {"Evaluation": evaluation.title, "Measure": title_of(evaluation.measure)}
-        | {f"{card.name} ": card.measures.get(evaluation.measure) for card in evaluation.detectors}
-        for evaluation in evaluations
-    ]
-    # The space keeps a detector's column apart from the first two, whatever its name.
-    table = _table("summary", "Each evaluation's main measure", rows, "Brackets hold 95% intervals.")
-    return replace(table, columns=[column.removesuffix(" ") for column in table.columns], formats={})
+    names = dict.fromkeys(card.name for evaluation in evaluations for card in evaluation.detectors)
+    rows: list[list[Cell]] = []
+    for evaluation in evaluations:
+        scores = {card.name: card.measures.get(evaluation.measure) for card in evaluation.detectors}
+        rows.append([evaluation.title, title_of(evaluation.measure), *map(scores.get, names)])
+    columns = ["Evaluation", "Measure", *names]
+    return Table("summary", "Each evaluation's main measure", columns, rows, "Brackets hold 95% intervals.")
 
 
 def verdicts(evaluation: Evaluation) -> Table:
@@ -89,9 +88,18 @@ def costs(evaluation: Evaluation) -> Table:
     return table if len(table.columns) > 1 else replace(table, rows=[])
 
 
+def class_scores(evaluation: Evaluation) -> Table:
+    """The detectors side by side, where `classes` is too long to take in."""
+    cards = evaluation.detectors
+    scores = {name: [card.classes.get(name, {}).get("f1") for card in cards] for name in evaluation.classes}
+    rows: list[list[Cell]] = [[name, *row] for name, row in scores.items() if any(map(_is_there, row))]
+    columns = ["Class", *(card.name for card in cards)]
+    return Table("class-f1", "F1 of each class", columns, rows if len(rows) > 2 and len(cards) > 1 else [])
+
+
 def classes(evaluation: Evaluation) -> Table:
     names = dict.fromkeys(name for card in evaluation.detectors for name in card.classes)
-    rows = [
+    rows: list[dict[str, Cell]] = [
         {"Class": name, "Detector": card.name}
         | {title_of(key): value if key in MEASURES else _count(value) for key, value in card.classes[name].items()}
         for name in names
@@ -103,7 +111,7 @@ def classes(evaluation: Evaluation) -> Table:
 
 def trials(evaluation: Evaluation) -> Table:
     keys = dict.fromkeys([evaluation.measure, *DECISIONS, *STREAM])
-    rows = [
+    rows: list[dict[str, Cell]] = [
         {"Detector": card.name, "Fold": trial.fold, "Seed": str(trial.seed)}
         | {title_of(key): trial.measures.get(key) for key in keys}
         for card in evaluation.detectors

@@ -41,9 +41,7 @@ def _grids(table: Table, room: int) -> Iterator[Grid]:
     headings, numeric = [printable(column) for column in table.columns], table.numeric()
     whole = [max(map(cell_len, column)) for column in zip(headings, *rows, strict=True)]
     least = [
-        max(map(cell_len, ["", *heading.split(), *(row[at] for row in rows)]))
-        if numeric[at]
-        else min(whole[at], _FOLDED)
+        max([_on_two_lines(heading), *(cell_len(row[at]) for row in rows)]) if numeric[at] else min(whole[at], _FOLDED)
         for at, heading in enumerate(headings)
     ]
     names = max(numeric.index(True), 1) if any(numeric) else len(numeric)
@@ -71,6 +69,11 @@ def _panels(widths: list[int], names: int, room: int) -> Iterator[list[int]]:
             panel = list(range(names))
         panel.append(column)
     yield panel
+
+
+def _on_two_lines(heading: str) -> int:
+    words = heading.split(" ")
+    return min(max(cell_len(" ".join(words[:at])), cell_len(" ".join(words[at:]))) for at in range(len(words)))
 
 
 def _width(columns: Iterable[int]) -> int:
