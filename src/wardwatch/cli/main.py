@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from wardwatch.cli import detect, explain, flows, inspect, predict, simulate, train
+from wardwatch.cli import audit, detect, explain, flows, inspect, predict, simulate, train
 from wardwatch.errors import InputError
 from wardwatch.output import printable
 
@@ -24,6 +24,7 @@ for command in (
     train.train,
     predict.predict,
     explain.explain,
+    audit.audit,
 ):
     app.command()(command)
 

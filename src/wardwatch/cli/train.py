@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wardwatch.cli import options
 from wardwatch.errors import InputError
 from wardwatch.output import whole_file
 from wardwatch.tables.formats import is_capture
@@ -34,10 +35,6 @@ class Balance(StrEnum):
     WEIGHTS = "weights"
 
 
-def _reading(text: str, metavar: str = "COL") -> Any:
-    return typer.Option(help=text, metavar=metavar, rich_help_panel="Reading a table")
-
-
 def _step(text: str, *names: str, **limits: Any) -> Any:
     return typer.Option(*names, help=text, rich_help_panel="Preparing a table's rows", **limits)
 
@@ -58,13 +55,13 @@ def train(
     leave_out: Annotated[
         list[str] | None, typer.Option(metavar="FAMILY", help="Fit no tree for this family, to see what novelty finds.")
     ] = None,
-    label: Annotated[str | None, _reading("The column of classes.")] = None,
-    benign: Annotated[str | None, _reading("The class that is no attack.", "CLASS")] = None,
-    classes: Annotated[int | None, _reading("2, or one of a known data set's groupings of its classes.", "N")] = None,
-    time: Annotated[str | None, _reading("The rows are a stream, in order of this column.")] = None,
-    device: Annotated[str | None, _reading("The column that says whose stream each row is.")] = None,
-    keep: Annotated[list[str] | None, _reading("Use a column that would be left out. Repeat for more.")] = None,
-    drop: Annotated[list[str] | None, _reading("Leave a column out. Repeat for more.")] = None,
+    label: options.Label = None,
+    benign: options.Benign = None,
+    classes: options.Classes = None,
+    time: options.Time = None,
+    device: options.Device = None,
+    keep: options.Keep = None,
+    drop: options.Drop = None,
     deduplicate: Annotated[bool, _step("Train on each distinct row once.", "--deduplicate")] = False,
     impute: Annotated[bool, _step("Put the training mean in empty and infinite cells.", "--impute")] = False,
     balance: Annotated[Balance, _step("Make the classes count equally.")] = Balance.NONE,
@@ -103,16 +100,21 @@ def train(
 
     with whole_file(output) as scratch:
         if tables:
-            from wardwatch.tables.labelled import Reading, read_labelled
+            from wardwatch.tables.inputs import Reading
+            from wardwatch.tables.labelled import read_labelled
 
             table = read_labelled(tables, Reading(label, benign, classes, time, device, keep or (), drop or ()))
 
             from wardwatch.learn.hybrid.fitting import Plan
+            from wardwatch.training.audit import screened
             from wardwatch.training.preparation import Preparation
             from wardwatch.training.tables import summary, train_on_table
 
+            table, findings = screened(table)
             for line in summary(table):
                 log.info("%s", line)
+            for finding in findings:
+                log.info("%s is %s: %s", *finding.columns, "left out" if finding.excluded else "kept", finding.evidence)
             steps = Preparation(deduplicate, impute, balance.value, select, seed)
             model = train_on_table(table, kind.value, steps, Plan(settings, not no_fallback, select=not all_columns))
         else:

@@ -1,0 +1,64 @@
+"""Which of a table's columns are read as inputs, and as what."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from wardwatch.errors import InputError
+from wardwatch.tables import leaks
+from wardwatch.tables.labels import UNUSED, Labels
+from wardwatch.tables.sheet import Sheet, listed, match
+from wardwatch.tables.table import Column
+
+MAX_CATEGORIES = 10_000
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user says about a table. A known data set needs none of it."""
+
+    label: str | None = None
+    benign: str | None = None
+    classes: int | None = None  # 2 for any table, or one of a known set's groupings
+    time: str | None = None
+    device: str | None = None
+    keep: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    every_column: bool = False  # for the audit: read also the columns that are left out, except those in `drop`
+
+
+def choose_inputs(
+    sheets: Sequence[Sheet], reading: Reading, labels: Labels
+) -> tuple[tuple[Column, ...], dict[str, str]]:
+    first, profile, used = sheets[0], labels.profile, labels.numbers != UNUSED
+    known = {**profile.leaks, **dict.fromkeys(profile.labels, leaks.SECOND_LABEL)} if profile else {}
+    named = {reading.time: leaks.CLOCK, reading.device: "names the device"} | dict.fromkeys(reading.drop, "--drop")
+    reasons = {match(name, first.names): why for name, why in (*known.items(), *named.items()) if name}
+    kept = {match(name, first.names) or name for name in reading.keep}
+    if clash := [name for name in kept if name == labels.column or reasons.get(name) == "--drop"]:
+        raise InputError(f"{first.path}: --keep cannot bring back the label or a --drop column: {listed(clash)}")
+    columns, left_out = [], {}
+    for name in (name for name in first.names if name != labels.column):
+        if reason := None if name in kept else reasons.get(name) or leaks.by_name(name):
+            left_out[name] = reason
+            if reason == "--drop" or not reading.every_column:
+                continue
+        categories = _categories(sheets, name, used)
+        if len(categories) <= MAX_CATEGORIES:
+            columns.append(Column(name, tuple(categories)))
+        elif name in kept:
+            count = f"{len(categories):,} categories, and the limit is {MAX_CATEGORIES:,}"
+            raise InputError(f"{first.path}: the column {name!r} has {count}")
+        else:
+            left_out.setdefault(name, leaks.by_spelling(categories) or leaks.FREE_TEXT)
+    return tuple(columns), left_out
+
+
+def _categories(sheets: Sequence[Sheet], name: str, used: NDArray[np.bool_]) -> pl.Series:
+    """None for a column of numbers."""
+    if not any(sheet.holds_numbers(name) is False for sheet in sheets):
+        return pl.Series(dtype=pl.String)
+    return pl.concat([sheet.text(name) for sheet in sheets]).filter(used).drop_nulls().unique().sort()

@@ -1,0 +1,8 @@
+"""Finding what would make a score on a table look better than the detector is."""
+
+from wardwatch.training.audit.duplicates import across, row_keys
+from wardwatch.training.audit.findings import Finding
+from wardwatch.training.audit.screening import screened
+from wardwatch.training.audit.survey import audit
+
+__all__ = ["Finding", "across", "audit", "row_keys", "screened"]

@@ -1,0 +1,60 @@
+"""Leaving out identifiers, counters, clocks and second labels, by the rows at hand and no others."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wardwatch.errors import InputError
+from wardwatch.tables.sheet import listed
+from wardwatch.tables.table import LabelledTable
+from wardwatch.training.audit.codes import code
+from wardwatch.training.audit.findings import Finding, kind_of
+from wardwatch.training.audit.sequences import counter_or_clock
+from wardwatch.training.audit.tally import Leak
+
+_MOST_ROWS = 30_000
+_FLOW_MEASURES = re.compile(r"duration_s|protocol|(fwd|bwd)_(packets|bytes|syn|fin|rst|psh|ack|(size|gap)_\w+)")
+"""What `wardwatch flows` measures. A short capture can make any of these look like a label."""
+
+
+def screened(table: LabelledTable) -> tuple[LabelledTable, list[Finding]]:
+    """The table without the columns that its own rows show to be leaks, and those findings."""
+    if table.is_screened:
+        return table, []
+    found = leaks_in(table)
+    findings = [finding_of(table, name, leak) for name, leak in found.items()]
+    gone = {name: leak.reason for name, leak in found.items() if not is_spared(table, name)}
+    left_out = table.left_out | gone
+    columns = [at for at, column in enumerate(table.columns) if column.name not in left_out]
+    if not columns:
+        raise InputError(f"{table.files[0]}: no column is left to learn from; --keep brings back {listed(left_out)}")
+    return replace(table.with_columns(columns), left_out=left_out, is_screened=True), findings
+
+
+def leaks_in(table: LabelledTable) -> dict[str, Leak]:
+    picks = sample(table, _MOST_ROWS)
+    labels, found = table.labels[picks], {}
+    for at, column in enumerate(table.columns):
+        values = table.rows[picks, at].astype(np.float64)
+        # No clock or code is anywhere near this large, and sums of such values would overflow.
+        values[np.abs(values) > 1e100] = np.nan
+        leak = None if column.categories else counter_or_clock(values, labels)
+        if leak := leak or code(values, column, labels, table.classes):
+            found[column.name] = leak
+    return found
+
+
+def sample(table: LabelledTable, most: int, seed: int = 0) -> NDArray[np.intp]:
+    """Row numbers, in recorded order. They are random because a stride could fall in step with the rows."""
+    picks = np.sort(np.random.default_rng(seed).choice(len(table), min(most, len(table)), replace=False))
+    return picks if table.ordered else picks[np.argsort(table.positions[picks], kind="stable")]
+
+
+def is_spared(table: LabelledTable, name: str) -> bool:
+    return name not in table.left_out and (name in table.kept or bool(_FLOW_MEASURES.fullmatch(name)))
+
+
+def finding_of(table: LabelledTable, name: str, leak: Leak) -> Finding:
+    return Finding(kind_of(leak.reason), (name,), leak.evidence, not is_spared(table, name))

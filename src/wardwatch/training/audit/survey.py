@@ -1,0 +1,110 @@
+"""The whole audit: each finding, with a quick tree's score with and without it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wardwatch.tables.table import LabelledTable
+from wardwatch.training.audit.duplicates import conflicting, is_among, keys_of, repeats_across, repeats_within
+from wardwatch.training.audit.findings import Finding, kind_of
+from wardwatch.training.audit.scores import Trial
+from wardwatch.training.audit.screening import finding_of, is_spared, leaks_in
+from wardwatch.training.audit.tally import ENOUGH_ROWS, chance_of_change
+
+Split = tuple[NDArray[np.intp], NDArray[np.intp]]
+"""The numbers of the training rows, and of the test rows."""
+
+_MOST_SCORED = 60
+
+
+def audit(table: LabelledTable, fold: Split | None = None, seed: int = 0) -> list[Finding]:
+    """Findings about columns, then about rows. A fold adds the duplicates and conflicts across it."""
+    found = leaks_in(table)
+    places = {column.name: at for at, column in enumerate(table.columns)}
+    inputs = [at for name, at in places.items() if name not in found or is_spared(table, name)]
+    trial = Trial(table, seed)
+    guesses = trial.guesses(inputs)
+    usual = trial.score(guesses)
+
+    others = {name: at for name, at in places.items() if name not in found}
+    constant = [name for name, at in others.items() if _is_constant(table.rows[:, at])]
+    varied = {name: at for name, at in others.items() if name not in constant}
+    of_columns = [
+        *(finding_of(table, name, leak) for name, leak in found.items()),
+        *(Finding(kind_of(why), (name,), why, True) for name, why in table.left_out.items() if name not in found),
+        *_predictive(table, trial, varied),
+    ]
+    findings = []
+    for finding in of_columns:
+        at = places.get(finding.columns[0])
+        if at is None or len(findings) >= _MOST_SCORED:
+            findings.append(finding)
+            continue
+        other = usual if finding.columns[0] in constant else trial.score(trial.guesses(sorted({*inputs} ^ {at})))
+        scores = (usual, other) if at in inputs else (other, usual)
+        findings.append(replace(finding, score_with=scores[0], score_without=scores[1]))
+    for excluded in (False, True):
+        if names := tuple(name for name in constant if (name in table.left_out) == excluded):
+            findings.append(Finding("constant", names, "one value in every row", excluded, usual, usual))
+    if inputs:
+        findings += [*_repeats(table, trial, inputs, guesses, fold), *_runs(table, trial, inputs, usual)]
+    return findings
+
+
+def _is_constant(values: NDArray[np.float64]) -> bool:
+    return bool(np.all(values == values[0]) or np.isnan(values).all())
+
+
+def _predictive(table: LabelledTable, trial: Trial, columns: dict[str, int]) -> Iterator[Finding]:
+    sizes = np.bincount(trial.labels[trial.held_out], minlength=len(table.classes))
+    if len(table) < ENOUGH_ROWS or np.count_nonzero(sizes) < 2:
+        return
+    for name, at in columns.items():
+        each = trial.f1(trial.guesses([at]), trial.held_out)
+        # A class that holds most rows gets a high F1 from any column.
+        told = [label for label, f1 in each.items() if f1 >= 0.95 and 5 <= sizes[label] <= sizes.sum() / 2]
+        if (mean := np.mean(list(each.values()))) >= 0.9:
+            evidence = f"alone it gives the label with a macro F1 of {mean:.3f}"
+        elif told:
+            evidence = "alone it gives " + ", ".join(f"{table.classes[n]} (F1 {each[n]:.3f})" for n in told)
+        else:
+            continue
+        yield Finding("predictive", (name,), evidence, name in table.left_out)
+
+
+def _repeats(
+    table: LabelledTable, trial: Trial, inputs: list[int], guesses: NDArray[np.int32], fold: Split | None
+) -> Iterator[Finding]:
+    """The scores are of all held-out rows, and of those that are not such repeats."""
+    keys = keys_of(table, inputs)
+    sampled = keys[trial.picks]
+    seen, in_conflict = is_among(sampled, sampled[~trial.held_out]), conflicting(sampled, trial.labels)
+    for finding in repeats_within(keys, table.labels) + (repeats_across(keys, table.labels, *fold) if fold else []):
+        rest = trial.held_out & ~(seen if finding.kind.startswith("duplicates") else in_conflict)
+        yield replace(finding, score_with=trial.score(guesses), score_without=trial.score(guesses, rest))
+
+
+def _runs(table: LabelledTable, trial: Trial, inputs: list[int], usual: float | None) -> Iterator[Finding]:
+    runs = 1 + np.count_nonzero(np.diff(table.labels))
+    shuffled = 1 + chance_of_change(table.labels) * (len(table) - 1)
+    if len(table) >= ENOUGH_ROWS and runs < shuffled / 2:
+        last = trial.last_of_each_class(np.arange(len(trial.picks)))
+        evidence = (
+            f"the labels come in {runs:,} runs, where shuffled rows would have about {shuffled:,.0f}, "
+            "so a shuffled split puts neighbours on both sides"
+        )
+        yield Finding("runs", (), evidence, False, usual, trial.score(trial.guesses(inputs, last), last))
+
+
+def usual_split(table: LabelledTable, seed: int) -> tuple[str, Split]:
+    """The split that most papers would use, and its name."""
+    sides = [re.search(r"[_-](train|test)(?:\.|$)", file.name, re.IGNORECASE) for file in table.files]
+    names = [side[1].lower() if side else None for side in sides]
+    if set(names) == {"train", "test"}:
+        is_test = np.repeat([name == "test" for name in names], table.file_rows)[table.positions]
+        return "the published split", (np.flatnonzero(~is_test), np.flatnonzero(is_test))
+    order = np.random.default_rng(seed).permutation(len(table))
+    return "a shuffled 80/20 split", (order[len(table) // 5 :], order[: len(table) // 5])
