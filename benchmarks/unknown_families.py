@@ -5,9 +5,7 @@ python benchmarks/unknown_families.py validation|test|DATA/captures [--model FIL
 
 import argparse
 import csv
-import tempfile
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,9 +16,9 @@ from simulated import SEEDS
 from wardwatch import Incident, load_model
 from wardwatch.evaluation.matching import match, notices_of
 from wardwatch.sensor.pipeline import Sensor
-from wardwatch.simulation import draw_settings, simulate
 from wardwatch.traffic.features import FAMILIES
 from wardwatch.traffic.stream import Stream
+from wardwatch.training.captures import run_jobs
 
 
 def measure(model, capture, attacks):
@@ -37,12 +35,6 @@ def measure(model, capture, attacks):
     return tally
 
 
-def measure_ward(model, seed):
-    with tempfile.TemporaryDirectory() as folder:
-        capture = Path(folder, "ward.pcap")
-        return measure(model, capture, simulate(capture, draw_settings(seed)).attacks)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("source")
@@ -50,8 +42,8 @@ def main():
     options = parser.parse_args()
     model = load_model(options.model)
     if options.source in SEEDS:
-        with ProcessPoolExecutor() as pool:
-            tally = sum(pool.map(partial(measure_ward, model), SEEDS[options.source]), Counter())
+        wards = SEEDS[options.source]
+        tally = sum(run_jobs([partial(measure, model)] * len(wards), wards), Counter())
     else:
         with Path(options.source, "index.tsv").open(newline="") as file:
             rows = [row for row in csv.DictReader(file, delimiter="\t") if row["path"].startswith("attack/")]

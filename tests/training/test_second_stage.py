@@ -8,6 +8,7 @@ from tests.attacks import ATTACKER, VICTIM
 from tests.frames import START, write_pcap
 from wardwatch import detect, load_model
 from wardwatch.learn.dqn.settings import Settings
+from wardwatch.sensor.trees import detector_of
 from wardwatch.traffic.labels import Attack
 from wardwatch.training.captures import train_on_captures
 from wardwatch.training.second_stage import Record, record, try_agent
@@ -36,7 +37,7 @@ def test_reward_bought_with_false_incidents_is_not_enough():
 def test_a_capture_is_recorded_run_by_run(tmp_path):
     capture = write_pcap(tmp_path / "a.pcap", attacks.port_scan(gap=0.05) + attacks.port_scan(at=9000, gap=0.05))
     scores, novelty, labels, numbers = record(
-        load_model(), capture, [Attack("scan", (ATTACKER,), (VICTIM,), START, START + 10)]
+        detector_of(load_model()), capture, [Attack("scan", (ATTACKER,), (VICTIM,), START, START + 10)]
     )
     assert (labels == (numbers == numbers[0])).all()
     assert 0 < labels.sum() < len(labels) == len(scores)

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from ipaddress import ip_address, ip_network
+from ipaddress import ip_address
+
+import numpy as np
 
 from wardwatch.sensor.incidents import Incident
 from wardwatch.sensor.notices import Notice
 from wardwatch.traffic.labels import Attack
-from wardwatch.traffic.parties import is_mac
+from wardwatch.traffic.packets import ADDRESS, IPV4
+from wardwatch.traffic.parties import covers
 
 _SLACK_SECONDS = 2
 
@@ -25,6 +28,11 @@ class Outcome:
     @property
     def caught(self) -> bool:
         return bool(self.right)
+
+    @property
+    def seconds_to_alert(self) -> float:
+        """For a caught attack. An incident that was open already makes it 0."""
+        return max(min(incident.opened for incident in self.right).timestamp() - self.attack.start, 0.0)
 
     @property
     def incidents(self) -> int:
@@ -75,4 +83,6 @@ def _is_related(incident: Incident, attack: Attack) -> bool:
 
 
 def _among(parties: Iterable[str], address: str, mac: str | None = None) -> bool:
-    return any(party == mac if is_mac(party) else ip_address(address) in ip_network(party) for party in parties)
+    ip = ip_address(address)
+    halves = np.array(divmod(int(ip) | (IPV4 if ip.version == 4 else 0), 2**64), np.uint64)
+    return bool(covers(parties, halves.view(ADDRESS), np.array([int(mac.replace(":", ""), 16)]) if mac else None)[0])

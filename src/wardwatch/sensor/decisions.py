@@ -9,14 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wardwatch.errors import InputError
 from wardwatch.model.agent import THRESHOLD
-from wardwatch.model.detector import Model
-from wardwatch.model.tree import Tree
 from wardwatch.model.watch import Watch
 from wardwatch.sensor.baselines import LEARNING_SECONDS, Baselines, Strangeness
 from wardwatch.sensor.families import ANOMALY
-from wardwatch.sensor.trees import FirstStage
+from wardwatch.sensor.trees import Detector, FirstStage, Scorer
 from wardwatch.traffic.features import SENDER
 from wardwatch.traffic.tracking.tracker import Rows
 
@@ -36,7 +33,7 @@ class Alert(NamedTuple):
     values: NDArray[np.float32]
     score: float
     age: int  # of the device, in seconds
-    tree: Tree | None = None
+    scorer: Scorer | None = None  # an anomaly has none
     decision: np.void | None = None  # the agent's
     strangeness: Strangeness = _ORDINARY
 
@@ -57,11 +54,9 @@ class Step(NamedTuple):
 class Judge:
     """Where `steps` is given, it gathers all that an agent would be asked about."""
 
-    def __init__(self, model: Model, steps: list[Step] | None = None) -> None:
-        if model.agent and (model.agent.classes != 2 or model.agent.state == "paper"):
-            raise InputError("the model's agent was not trained on traffic")
-        self._first, self._baselines, self._steps = FirstStage(model), Baselines(), steps
-        self._watch = Watch(model.agent, _MAX_RUNS) if model.agent else None
+    def __init__(self, detector: Detector, steps: list[Step] | None = None) -> None:
+        self._first, self._baselines, self._steps = FirstStage(detector), Baselines(), steps
+        self._watch = Watch(detector.agent, _MAX_RUNS) if detector.agent else None
         self._has_history = self._watch is not None or steps is not None
         self._runs: OrderedDict[object, tuple[int, int, int]] = OrderedDict()  # a slot, a number and the latest time
         self._run_numbers = count()
@@ -95,7 +90,7 @@ class Judge:
         key, strangeness = (view, int(lead["device"])), _ORDINARY
         if novelty and is_outside and (self._has_history or not is_attack):
             strangeness = self._baselines.score(key, novelty, alert.values, alert.age)
-        if self._has_history and view in self._first.trees:
+        if self._has_history and view in self._first.scorers:
             slot, run = self._run_of(key, lead)
             if self._steps is not None:
                 self._steps.append(Step(lead.copy(), run, alert.score, strangeness[:2]))
@@ -105,7 +100,7 @@ class Judge:
                 alert, is_attack = alert._replace(score=decision["score"], decision=decision), decision["action"] > 0
         if is_attack:
             _mark(self._involved, lead)
-            return alert._replace(score=float(alert.score), tree=self._first.trees[view])
+            return alert._replace(score=float(alert.score), scorer=self._first.scorers[view])
         if novelty is None or not is_outside or _holds(self._involved, lead):
             return None
         is_learning, distance = alert.age < LEARNING_SECONDS, strangeness.own

@@ -16,7 +16,7 @@ from wardwatch.sensor.families import ANOMALY, FAMILIES
 from wardwatch.sensor.notices import Notice, moment
 from wardwatch.sensor.reasons import reason
 from wardwatch.traffic import features as f
-from wardwatch.traffic.packets import IPV4, SCTP, TCP, UDP, mac_text, protocol_name, to_address
+from wardwatch.traffic.packets import IPV4, SCTP, SECOND, TCP, UDP, mac_text, protocol_name, to_address
 from wardwatch.traffic.tracking.windows import VARIED_FLOW, VARIED_PEER, VARIED_SERVICE
 
 MAX_OPEN = 10_000
@@ -38,6 +38,7 @@ class Incident:
     score: float
     first_seen: datetime
     last_seen: datetime
+    opened: datetime  # the end of the second whose evidence made it an incident of this family
     attacker: str  # 0.0.0.0 for a forger that never used an address of its own
     attacker_mac: str | None
     attackers: int  # about how many there were at the height of the attack
@@ -64,6 +65,7 @@ class _Case:
     def take_for(self, alert: Alert) -> None:
         """Start on the evidence anew, as what this alert says the attack is."""
         self.family, self.rank, self.peak = alert.family, _rank(alert), alert
+        self.opened = (int(alert.lead["second"]) + 1) * SECOND
         self.score, self.size, self.varied = 0.0, -1.0, 0
         self.weights: defaultdict[tuple[Address, Address], float] = defaultdict(float)
         self.details: dict[tuple[Address, Address], tuple[int, int, int, int, Address]] = {}
@@ -109,6 +111,7 @@ class _Case:
             score=round(self.score, 4),
             first_seen=moment(self.first),
             last_seen=moment(self.last),
+            opened=moment(self.opened),
             attacker=attacker,
             attacker_mac=mac_text(mac) if mac else None,
             attackers=attackers,

@@ -1,6 +1,9 @@
 """An alert's reason in plain words: what stage 1 saw, and what stage 2 made of it."""
 
+import numpy as np
+
 from wardwatch.model.agent import THRESHOLD
+from wardwatch.model.tree import Tree
 from wardwatch.sensor.decisions import Alert
 from wardwatch.traffic import features as f
 from wardwatch.traffic.features import COLUMNS
@@ -12,24 +15,27 @@ _KINDS_OF_FLOOD = [
 
 
 def reason(alert: Alert) -> str:
-    if alert.tree is None:
+    if alert.scorer is None:
         _, _, column, usual = alert.strangeness
         known = f"What is known of benign traffic and of this device goes up to about {_amount(column, usual)}."
         return f"{_observation(column, float(alert.values[column]))}. {known}"
+    name, path = ("tree", alert.scorer.path(alert.values)) if isinstance(alert.scorer, Tree) else ("model", [])
     # Every column is evidence, so being under a limit is no reason.
-    limits = {column: limit for column, operator, limit, _ in alert.tree.path(alert.values) if operator == ">"}
+    limits = {column: limit for column, operator, limit, _ in path if operator == ">"}
     if alert.family == f.FLOOD and alert.lead["role"] == f.RECEIVER:
         limits = {max(_KINDS_OF_FLOOD, key=alert.values.item): 0.0} | limits
     sentences = [
         _observation(column, alert.values.item(column)) + (f" (more than {_amount(column, limit)})." if limit else ".")
         for column, limit in limits.items()
     ]
-    score = alert.tree.probabilities(alert.values[None])[0, 1]
     if alert.decision is None:
-        return " ".join([*sentences, f"The tree scores this {score:.2f}, over the threshold of {THRESHOLD:.2f}."])
+        return " ".join(
+            [*sentences, f"The {name} scores this {alert.score:.2f}, over the threshold of {THRESHOLD:.2f}."]
+        )
+    score = alert.scorer.probabilities(alert.values[None], np.zeros(1, np.int32))[0, 1]
     mean, peak, rows = (alert.decision[name] for name in ("mean", "peak", "rows"))
     history = f"the device's last {rows} scores (mean {mean:.2f}, peak {peak:.2f})" if rows > 1 else "that alone"
-    return " ".join([*sentences, f"The tree scores this {score:.2f}, and the agent alerts on {history}."])
+    return " ".join([*sentences, f"The {name} scores this {score:.2f}, and the agent alerts on {history}."])
 
 
 def _observation(column: int, value: float) -> str:

@@ -1,11 +1,13 @@
-"""Stage 1: which of a model's trees and envelopes each lead goes to. There is one for each family and role."""
+"""Stage 1: which of a detector's scorers and envelopes each lead goes to. There is one for each family and role."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.errors import InputError
+from wardwatch.model.agent import Agent
 from wardwatch.model.detector import Model
 from wardwatch.model.novelty import Novelty
 from wardwatch.model.tree import Tree
@@ -14,6 +16,21 @@ from wardwatch.traffic.features import COLUMNS, FAMILIES, ROLES, SCHEMA, WIDTH
 from wardwatch.traffic.tracking.tracker import Rows
 
 _POSITIONS = {column.name: position for position, column in enumerate(COLUMNS)}
+
+
+class Scorer(Protocol):
+    """Stage 1 for one family and role. A tree is one, and the only kind whose alerts name the limits passed."""
+
+    def probabilities(self, rows: NDArray[np.float32], picks: NDArray[np.int32]) -> NDArray[np.float64]:
+        """(picks, 2) for benign and attack, of the whole traffic rows that are numbered in `picks`."""
+
+
+class Detector(NamedTuple):
+    """What a sensor runs. Its parts go by `tree_name`, and read today's rows."""
+
+    scorers: Mapping[str, Scorer]
+    novelties: Mapping[str, Novelty]
+    agent: Agent | None = None
 
 
 class Scored(NamedTuple):
@@ -26,6 +43,9 @@ class Scored(NamedTuple):
 
 def tree_name(family: int, role: int) -> str:
     return f"{FAMILIES[family]}/{ROLES[role]}"
+
+
+_VIEWS = {tree_name(*divmod(view, len(ROLES))): view for view in range(len(FAMILIES) * len(ROLES))}
 
 
 def views_of(leads: Records) -> NDArray[np.uint8]:
@@ -44,20 +64,24 @@ def traffic_parts(model: Model) -> tuple[dict[str, Tree], dict[str, Novelty]]:
     return trees, {name: novelty.with_columns(positions, WIDTH) for name, novelty in model.novelties.items()}
 
 
+def detector_of(model: Model) -> Detector:
+    trees, novelties = traffic_parts(model)
+    scorers = {
+        name: trees[name]
+        for name, view in _VIEWS.items()
+        if name in trees and trees[name].classes == ("benign", FAMILIES[view // len(ROLES)])
+    }
+    if not scorers:
+        raise InputError("the model has no tree for any family of attack")
+    if model.agent and (model.agent.classes != 2 or model.agent.state == "paper"):
+        raise InputError("the model's agent was not trained on traffic")
+    return Detector(scorers, novelties, model.agent)
+
+
 class FirstStage:
-    def __init__(self, model: Model) -> None:
-        trees, novelties = traffic_parts(model)
-        self.trees: dict[int, Tree] = {}
-        self.novelties: dict[int, Novelty] = {}
-        for view in range(len(FAMILIES) * len(ROLES)):
-            family, role = divmod(view, len(ROLES))
-            name = tree_name(family, role)
-            if name in trees and trees[name].classes == ("benign", FAMILIES[family]):
-                self.trees[view] = trees[name]
-            if name in novelties:
-                self.novelties[view] = novelties[name]
-        if not self.trees:
-            raise InputError("the model has no tree for any family of attack")
+    def __init__(self, detector: Detector) -> None:
+        self.scorers = {_VIEWS[name]: scorer for name, scorer in detector.scorers.items()}
+        self.novelties = {view: detector.novelties[name] for name, view in _VIEWS.items() if name in detector.novelties}
 
     def score(self, rows: Rows) -> Scored:
         views, row_of = views_of(rows.leads), rows.leads["row"].copy()
@@ -65,8 +89,8 @@ class FirstStage:
         for view in np.flatnonzero(np.bincount(views)).tolist():
             chosen = np.flatnonzero(views == view)
             picks = row_of[chosen]
-            if view in self.trees:
-                scored.scores[chosen] = self.trees[view].probabilities(rows.values, picks)[:, 1]
+            if view in self.scorers:
+                scored.scores[chosen] = self.scorers[view].probabilities(rows.values, picks)[:, 1]
             if view in self.novelties:
                 scored.outside[chosen] = self.novelties[view].outside(rows.values, picks)
         return scored

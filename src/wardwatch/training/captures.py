@@ -15,7 +15,7 @@ from wardwatch.errors import InputError
 from wardwatch.learn.dqn.settings import Settings
 from wardwatch.model.detector import JSON, Model
 from wardwatch.model.file import load_model
-from wardwatch.sensor.trees import traffic_parts
+from wardwatch.sensor.trees import Detector, detector_of, traffic_parts
 from wardwatch.simulation import draw_settings, simulate
 from wardwatch.traffic.features import FAMILIES
 from wardwatch.traffic.labels import Attack, labels_path, read_labels
@@ -59,7 +59,7 @@ def train_on_captures(
         harvests.append(result)
         on_progress(next(done))
         if isinstance(source, Path):
-            _warn_of_unseen(source, result)
+            warn_of_unseen(source, result)
     if not any(result.attacks for result in harvests):
         raise InputError("the labels name no attack that shows in the captures; label one, or add --simulate")
 
@@ -77,7 +77,8 @@ def train_on_captures(
         trained_on["trees kept from the shipped model"] = kept
     if kind == "hybrid":
         records = []
-        for one in _out_of_fold(sources, harvests, leave_out):
+        jobs = recordings(harvests, lambda part: detector_of(_completed(part, kind, leave_out)[0]))
+        for one in run_jobs(jobs, sources[: len(jobs)]):
             records.append(one)
             on_progress(next(done))
         trial = try_agent(records, settings or Settings()) if records else None
@@ -107,7 +108,7 @@ def _check(captures: Sequence[Path], wards: range, leave_out: Collection[str]) -
         read_labels(labels_path(capture))
 
 
-def _warn_of_unseen(capture: Path, result: Harvest) -> None:
+def warn_of_unseen(capture: Path, result: Harvest) -> None:
     for attack in result.unseen:
         where = labels_path(capture), attack.family, attack.start
         log.warning("%s: nothing in the capture fits the %s labelled at %.0f; check its parties and times", *where)
@@ -126,29 +127,26 @@ def _completed(harvests: Sequence[Harvest], kind: str, leave_out: Collection[str
     return replace(model, trees={name: trees[name] for name in names}, novelties=novelties), kept
 
 
-def _out_of_fold(
-    sources: Sequence[Source], harvests: Sequence[Harvest], leave_out: Collection[str]
-) -> Iterator[Record]:
-    """Each capture as stage 2 would meet it, scored by trees that were fitted on the other folds."""
-    if len(sources) < LEAST_CAPTURES:
-        return
+def recordings(harvests: Sequence[Harvest], fit: Callable[[list[Harvest]], Detector]) -> list[Job[Record]]:
+    """A job for each of the first sources: to record it as stage 2 would meet it, after a fit on the other folds."""
+    if len(harvests) < LEAST_CAPTURES:
+        return []
     others = ([result for at, result in enumerate(harvests) if at % FOLDS != fold] for fold in range(FOLDS))
-    jobs = [partial(record, _completed(part, "hybrid", leave_out)[0]) for part in others]
-    recorded = sources[:_MOST_RECORDED]
-    yield from run_jobs([jobs[at % FOLDS] for at in range(len(recorded))], recorded)
+    jobs = [partial(record, fit(part)) for part in others]
+    return [jobs[at % FOLDS] for at in range(min(len(harvests), _MOST_RECORDED))]
 
 
 def run_jobs(jobs: Sequence[Job[Result]], sources: Sequence[Source]) -> Iterator[Result]:
     """Each job's result on its source, in order. Many sources are shared among the cores."""
     # The first runs here, so that the workers find the compiled code in the cache.
     here = 1 if len(sources) > 2 * LEAST_CAPTURES else len(sources)
-    yield from map(_run, jobs[:here], sources[:here])
+    yield from map(run_job, jobs[:here], sources[:here])
     if sources[here:]:
         with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-            yield from pool.map(_run, jobs[here:], sources[here:])
+            yield from pool.map(run_job, jobs[here:], sources[here:])
 
 
-def _run(job: Job[Result], source: Source) -> Result:
+def run_job(job: Job[Result], source: Source) -> Result:
     if isinstance(source, Path):
         return job(source, read_labels(labels_path(source)))
     with tempfile.TemporaryDirectory(prefix="wardwatch-") as folder:

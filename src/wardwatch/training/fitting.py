@@ -1,9 +1,11 @@
 """Fitting stage 1 of the traffic detector: a C4.5 tree, and an envelope of benign rows, for each family and role."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wardwatch.learn.c45 import C45Classifier
 from wardwatch.learn.novelty import fit_novelty
@@ -26,32 +28,58 @@ ROWS_OUTSIDE = 10
 TAIL_SCALE, SCALE_LIMITS = 1.5, (0.15, 2.0)
 VOLUME_SCALE = 3.0
 """Real networks differ most in plain volume, so there a row must lie three times as far outside."""
+AT_THRESHOLD = np.array([(1 - THRESHOLD) / THRESHOLD, 1])
+"""Weights for benign and attack that move a classifier's own line, the majority, to stage 2's threshold."""
+
+Fitted = TypeVar("Fitted")
 
 
 def first_stage(captures: Sequence[dict[View, Examples]], kind: str) -> Model:
     """It has a tree for each view in which the captures' attacks stand out."""
-    trees, novelties = {}, {}
+    trees, novelties = fit_views(captures, fit_tree, kind == "hybrid")
+    return Model(kind, SCHEMA, FEATURES, trees, novelties=novelties)
+
+
+def fit_views(
+    captures: Sequence[dict[View, Examples]], fit: Callable[[View, Examples], Fitted | None], with_novelty: bool
+) -> tuple[dict[str, Fitted], dict[str, Novelty]]:
+    """What `fit` makes of each view that has attacks, and each view's envelope."""
+    scorers, novelties = {}, {}
     for view in VIEWS:
         attack, *others = map(np.concatenate, zip(*(examples[view] for examples in captures), strict=True))
         # A device that does nothing is benign, whether or not the captures show one with this kind of evidence.
         idle = np.zeros((2, attack.shape[1]), np.float32)
         examples = Examples(attack, *(np.concatenate([rows, idle]) for rows in others))
-        if len(attack) and (tree := _fit_tree(view, examples)).n_leaves > 1:
-            trees[tree_name(*view)] = tree
-        if kind == "hybrid":
+        if len(attack) and (scorer := fit(view, examples)) is not None:
+            scorers[tree_name(*view)] = scorer
+        if with_novelty:
             novelties[tree_name(*view)] = _fit_envelope(view, examples)
-    return Model(kind, SCHEMA, FEATURES, trees, novelties=novelties)
+    return scorers, novelties
 
 
-def _fit_tree(view: View, examples: Examples) -> Tree:
+def weighted_rows(view: View, examples: Examples) -> tuple[NDArray[np.float32], NDArray[np.int64], NDArray[np.float64]]:
+    """What any classifier of a view is fitted on: its columns, 1 for an attack, and weights."""
     attack, benign, _ = examples
+    labels = np.repeat([0, 1], [len(benign), len(attack)])
     rows = np.concatenate([benign, attack])[:, : len(VIEWS[view])]
-    labels = np.repeat(["benign", FAMILIES[view[0]]], [len(benign), len(attack)])
-    weights = np.repeat([BENIGN_WEIGHT, ATTACK_WEIGHT / ROWS_AN_ATTACK], [len(benign), len(attack)])
-    classifier = C45Classifier(rising=True, min_leaf=max(2, round(LEAF_SHARE * weights[len(benign) :].sum())))
-    tree = classifier.fit(rows, labels, sample_weight=weights).tree_.with_columns(VIEWS[view])
-    # Pruning judges a leaf by its majority. Weighting the benign side moves that line to stage 2's threshold.
-    return replace(tree, counts=tree.counts * [(1 - THRESHOLD) / THRESHOLD, 1])
+    return rows, labels, np.where(labels, ATTACK_WEIGHT / ROWS_AN_ATTACK, BENIGN_WEIGHT)
+
+
+def fit_tree(
+    view: View, examples: Examples, balance: str = "none", at_majority: bool = True, **settings: Any
+) -> Tree | None:
+    """`settings` are the classifier's. There is no tree where no rule tells the attacks apart."""
+    rows, labels, weights = weighted_rows(view, examples)
+    min_leaf = max(2, round(LEAF_SHARE * weights[labels == 1].sum()))
+    if balance == "weights":
+        weights *= (weights.sum() / 2 / np.bincount(labels, weights))[labels]
+    classifier = C45Classifier(rising=True, min_leaf=min_leaf).set_params(**settings)
+    names = np.array(["benign", FAMILIES[view[0]]])
+    tree: Tree = classifier.fit(rows, names[labels], sample_weight=weights).tree_.with_columns(VIEWS[view])
+    if tree.n_leaves == 1:
+        return None
+    # Pruning judges a leaf by its majority, so by default that is where the tree alerts.
+    return replace(tree, counts=tree.counts * AT_THRESHOLD) if at_majority else tree
 
 
 def _fit_envelope(view: View, examples: Examples) -> Novelty:

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from wardwatch.learn.dqn.comparison import compare
 from wardwatch.learn.dqn.settings import Settings
 from wardwatch.learn.dqn.stream import Stream
-from wardwatch.learn.dqn.training import fit_agent
+from wardwatch.learn.dqn.training import Progress, fit_agent
 from wardwatch.model.agent import Agent
-from wardwatch.model.detector import Model
 from wardwatch.sensor.decisions import Judge, Step
+from wardwatch.sensor.trees import Detector
 from wardwatch.traffic.labels import Attack
 from wardwatch.traffic.stream import Stream as Packets
 from wardwatch.traffic.tracking.state import LEAD
@@ -36,12 +36,13 @@ class Trial(NamedTuple):
     agent: Agent
     is_better: bool
     summary: str
+    progress: Progress
 
 
-def record(model: Model, capture: Path, attacks: Sequence[Attack]) -> Record:
-    """`model` must not have been trained on this capture."""
+def record(detector: Detector, capture: Path, attacks: Sequence[Attack]) -> Record:
+    """`detector` must not have been trained on this capture."""
     steps: list[Step] = []
-    judge, packets = Judge(model, steps), Packets([capture])
+    judge, packets = Judge(detector, steps), Packets([capture])
     for rows in Tracker(packets.secret).rows(packets):
         for _ in judge.alerts(rows):
             pass
@@ -67,11 +68,11 @@ def try_agent(records: Sequence[Record], settings: Settings) -> Trial | None:
     training, validation = as_stream(records[:cut]), as_stream(records[cut:])
     if training is None or validation is None:
         return None
-    agent, _ = fit_agent(training, settings)
-    return against_threshold(agent, validation, settings)
+    agent, progress = fit_agent(training, settings)
+    return Trial(agent, *_against_threshold(agent, validation, settings), progress)
 
 
-def against_threshold(agent: Agent, stream: Stream, settings: Settings) -> Trial:
+def _against_threshold(agent: Agent, stream: Stream, settings: Settings) -> tuple[bool, str]:
     """Reward is paid by the row, so a long attack can pay for many false incidents. Those must not rise as well."""
     ours, theirs = stream.actions(agent), stream.actions(None)
     gain = compare(stream, ours, theirs, settings.rewards, settings.seed)
@@ -80,7 +81,7 @@ def against_threshold(agent: Agent, stream: Stream, settings: Settings) -> Trial
         f"the DQN's reward less the threshold's was {gain}; it alerted in {caught:,} attack runs against "
         f"{their_caught:,}, and in {false:,} benign runs against {their_false:,}"
     )
-    return Trial(agent, gain.low > 0 and caught >= their_caught and false <= their_false, summary)
+    return gain.low > 0 and caught >= their_caught and false <= their_false, summary
 
 
 def _runs_alerted(stream: Stream, actions: NDArray[np.int32]) -> tuple[int, int]:

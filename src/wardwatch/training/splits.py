@@ -10,6 +10,8 @@ TRAINING_WARDS = range(600)
 VALIDATION_WARDS = range(1000, 1100)
 """Those that its features and settings were chosen on."""
 TEST_WARDS = range(4000, 4200)
+FIRST_ADDED_WARD = 1_000_000_000
+"""Wards that an evaluation trains on start here, far from the seeds with which people make their test captures."""
 
 
 def leave_each_origin_out(items: Sequence[Item], origins: Sequence[str]) -> Iterator[tuple[str, list[Item]]]:

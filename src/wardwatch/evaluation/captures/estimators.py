@@ -1,0 +1,71 @@
+"""A scikit-learn classifier in the place of a view's tree."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from wardwatch.errors import InputError
+from wardwatch.evaluation.competitors import Competitor
+from wardwatch.sensor.trees import tree_name
+from wardwatch.training.examples import Examples, View
+from wardwatch.training.fitting import AT_THRESHOLD, weighted_rows
+from wardwatch.training.views import VIEWS
+
+
+@dataclass(frozen=True)
+class EstimatorScorer:
+    estimator: Any
+    columns: tuple[int, ...]
+    weights: NDArray[np.float64]  # of benign and attack
+
+    def probabilities(self, rows: NDArray[np.float32], picks: NDArray[np.int32]) -> NDArray[np.float64]:
+        chosen = rows[picks[:, None], self.columns]
+        if hasattr(self.estimator, "predict_proba"):
+            attack = self.estimator.predict_proba(chosen)[:, 1]
+        elif hasattr(self.estimator, "decision_function"):
+            attack = expit(self.estimator.decision_function(chosen))
+        else:
+            attack = self.estimator.predict(chosen)
+        weighted = np.column_stack([1 - attack, attack]) * self.weights
+        return np.asarray(weighted / weighted.sum(axis=1, keepdims=True))
+
+
+def fit_estimator(
+    competitor: Competitor, settings: dict[str, Any], seed: int, view: View, examples: Examples
+) -> EstimatorScorer:
+    """Like a tree, it alerts where attack is the likelier class, unless the threshold was asked for."""
+    rows, labels, weights = weighted_rows(view, examples)
+    if competitor.most_rows and len(rows) > competitor.most_rows:
+        picks = _subsample(labels, competitor.most_rows, seed)
+        weights = weights * (np.bincount(labels) / np.bincount(labels[picks]))[labels]
+        rows, labels, weights = rows[picks], labels[picks], weights[picks]
+    try:
+        estimator = competitor.estimator(settings, seed)
+        if parameter := _weight_parameter(estimator):
+            estimator.fit(rows, labels, **{parameter: weights})
+        else:
+            picks = np.repeat(np.arange(len(rows)), np.rint(weights / weights.min()).astype(int))
+            estimator.fit(rows[picks], labels[picks])
+    except ValueError as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"{competitor.name} cannot be fitted on the rows of {tree_name(*view)}: {cause}") from error
+    return EstimatorScorer(estimator, VIEWS[view], np.ones(2) if competitor.second == "threshold" else AT_THRESHOLD)
+
+
+def _subsample(labels: NDArray[np.int64], most: int, seed: int) -> NDArray[np.intp]:
+    """Attacks are few, so they may take up to half of the room."""
+    order = np.random.default_rng(seed).permutation(len(labels))
+    attack = order[labels[order] == 1][: most // 2]
+    return np.sort(np.concatenate([attack, order[labels[order] == 0][: most - len(attack)]]))
+
+
+def _weight_parameter(estimator: Any) -> str | None:
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return f"{name}__{inner}" if (inner := _weight_parameter(last)) else None
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None

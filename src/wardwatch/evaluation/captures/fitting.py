@@ -1,0 +1,118 @@
+"""Searching and fitting on one training side, which is all that this module is ever given."""
+
+import pickle
+import tempfile
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sklearn.exceptions import ConvergenceWarning
+
+from wardwatch.errors import InputError
+from wardwatch.evaluation.captures.estimators import fit_estimator
+from wardwatch.evaluation.captures.scoring import incident_f1, score_capture
+from wardwatch.evaluation.competitors import Competitor
+from wardwatch.evaluation.costs import usage
+from wardwatch.evaluation.results import Candidate, Cost, Episodes
+from wardwatch.learn.dqn.settings import Settings
+from wardwatch.model.detector import Model
+from wardwatch.model.file import save_model
+from wardwatch.model.tree import Tree
+from wardwatch.sensor.trees import Detector, Scorer
+from wardwatch.traffic.features import SCHEMA
+from wardwatch.training.captures import Source, recordings, run_job
+from wardwatch.training.examples import Examples, Harvest, View
+from wardwatch.training.fitting import FEATURES, fit_tree, fit_views
+from wardwatch.training.second_stage import LEAST_CAPTURES, try_agent
+
+_VALIDATION_SHARE = 3
+
+
+class Sample(NamedTuple):
+    """A capture or a simulated ward to train on."""
+
+    source: Source
+    origin: str | None  # a simulated ward has none
+    harvest: Harvest
+
+
+class Fit(NamedTuple):
+    detector: Detector
+    cost: Cost
+    notes: list[str]
+    episodes: Episodes | None = None
+
+
+def held_out(side: Sequence[Sample]) -> list[bool]:
+    """Which samples a search validates on: a third of the origins or, with none, of the simulated wards."""
+    origins = list(dict.fromkeys(sample.origin for sample in side if sample.origin))[::_VALIDATION_SHARE]
+    held = [sample.origin in origins if origins else at % _VALIDATION_SHARE == 0 for at, sample in enumerate(side)]
+    if all(held):
+        raise InputError("a search needs two origins on each training side; add captures, folds or --simulate")
+    return held
+
+
+def search(competitor: Competitor, budget: int, seed: int, side: Sequence[Sample]) -> list[Candidate]:
+    """Each candidate's stage 1 runs with the threshold, over one reading of each validation capture."""
+    if len(candidates := competitor.candidates(budget, seed)) < 2:
+        return []
+    held = held_out(side)
+    harvests = [sample.harvest for sample, is_held in zip(side, held, strict=True) if not is_held]
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        detectors = [_first_stage(competitor, settings, seed, harvests) for settings in candidates]
+    sources = [sample.source for sample, is_held in zip(side, held, strict=True) if is_held]
+    tallies: Any = sum(run_job(partial(score_capture, detectors), source)["tallies"] for source in sources)
+    return [Candidate(settings, incident_f1(tally)) for settings, tally in zip(candidates, tallies, strict=True)]
+
+
+def fit(competitor: Competitor, settings: dict[str, Any], seed: int, side: Sequence[Sample]) -> Fit:
+    first_stage, harvests = partial(_first_stage, competitor, settings, seed), [sample.harvest for sample in side]
+    notes, episodes = [], None
+    with usage() as used, warnings.catch_warnings(record=True, action="always") as caught:
+        detector = first_stage(harvests)
+        if _has_history(competitor):
+            jobs = recordings(harvests, first_stage)
+            records = [run_job(job, sample.source) for job, sample in zip(jobs, side, strict=False)]
+            if trial := try_agent(records, Settings(seed=seed)) if records else None:
+                detector = detector._replace(agent=trial.agent if trial.is_better else None)
+                episodes = Episodes(*(curve.tolist() for curve in trial.progress[:3]))
+                notes.append(f"Stage 2 is {'the DQN' if trial.is_better else 'the threshold'}, by validation")
+            else:
+                notes.append(f"Stage 2 is the threshold; the DQN needs {LEAST_CAPTURES} training captures with attacks")
+    notes += dict.fromkeys("Fitting warned: " + str(one.message).partition("\n")[0].rstrip(".:") for one in caught)
+    if competitor.most_rows and _most_rows(harvests) > competitor.most_rows:
+        notes.append(f"A view's examples were subsampled to {competitor.most_rows:,} rows")
+    cost = Cost(fit_seconds=used.seconds, model_bytes=model_bytes(detector), peak_bytes=used.peak_bytes)
+    return Fit(detector, cost, notes, episodes)
+
+
+def model_bytes(detector: Detector) -> int | None:
+    """Of the model file, and of a pickle of the scorers that it cannot hold."""
+    trees = {name: scorer for name, scorer in detector.scorers.items() if isinstance(scorer, Tree)}
+    others = [scorer for name, scorer in detector.scorers.items() if name not in trees]
+    with tempfile.TemporaryDirectory(prefix="wardwatch-") as folder:
+        path = Path(folder, "model")
+        save_model(Model("", SCHEMA, FEATURES, trees, novelties=dict(detector.novelties), agent=detector.agent), path)
+        size = path.stat().st_size
+    try:
+        return size + (len(pickle.dumps(others)) if others else 0)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return None
+
+
+def _has_history(competitor: Competitor) -> bool:
+    return competitor.kind == "hybrid" or competitor.second in ("history", "dqn")
+
+
+def _first_stage(competitor: Competitor, settings: dict[str, Any], seed: int, harvests: Sequence[Harvest]) -> Detector:
+    fit_view: Callable[[View, Examples], Scorer | None] = partial(fit_estimator, competitor, settings, seed)
+    if competitor.kind:
+        fit_view = partial(fit_tree, at_majority=competitor.second != "threshold", **settings)
+    return Detector(*fit_views([harvest.examples for harvest in harvests], fit_view, _has_history(competitor)))
+
+
+def _most_rows(harvests: Sequence[Harvest]) -> int:
+    views = zip(*(harvest.examples.values() for harvest in harvests), strict=True)
+    return max(sum(len(examples.attack) + len(examples.benign) for examples in view) for view in views)
