@@ -6,7 +6,7 @@ import pytest
 
 from wardwatch.model.detector import Feature
 from wardwatch.tables.labelled import read_labelled
-from wardwatch.training.preparation import Preparation, prepare, rank_columns
+from wardwatch.training.preparation import Preparation, distinct, prepare, rank_columns
 from wardwatch.training.tables import fit_first_stage
 
 FEATURES = (Feature("rate"), Feature("proto", categories=("icmp", "tcp", "udp")))
@@ -18,9 +18,8 @@ def prepared(rows, labels, features=FEATURES, **steps):
 
 
 def test_duplicates_go_but_conflicting_labels_stay():
-    result = prepared([[2, 0], [NAN, 1], [2, 0], [NAN, 1], [2, 0]], [0, 0, 0, 0, 1], deduplicate=True)
-    np.testing.assert_array_equal(result.rows, [[2, 0], [NAN, 1], [2, 0]])
-    assert result.labels.tolist() == [0, 0, 1]
+    rows, labels = np.array([[2, 0], [NAN, 1], [2, -0.0], [NAN, 1], [2, 0], [0, 2]]), np.array([0, 0, 0, 0, 1, 0])
+    assert distinct(rows, labels, np.arange(6), [0, 1]).tolist() == [0, 1, 4, 5]
 
 
 def test_imputation_uses_the_finite_mean_and_the_commonest_category():

@@ -2,10 +2,9 @@
 
 import csv
 import gzip
-import io
 import logging
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -15,36 +14,55 @@ from wardwatch.tables.cells import Block, Cells, block_of, decimal_mark, joined
 from wardwatch.tables.delimited import Delimited
 from wardwatch.tables.formats import is_table_name
 from wardwatch.tables.header import HEAD_ROWS, check_width, header_row
-from wardwatch.tables.sheet import Sheet
+from wardwatch.tables.sheet import Sheet, Strays
 
 log = logging.getLogger(__name__)
 
 
 def read_sheets(paths: Sequence[Path]) -> list[Sheet]:
     """The files in the order given. A folder stands for the tables at any depth in it, in order of name."""
-    files = [file for path in paths for file in (_tables_in(path) if path.is_dir() else [path])]
-    return [read_sheet(file) for file in {file.resolve(): file for file in files}.values()]
+    return [read_sheet(file) for file in _files(paths)]
 
 
 def read_sheet(path: Path) -> Sheet:
     """One file. Its content says what format it has."""
+    (sheet,) = _read(path, in_parts=False)
+    return sheet
+
+
+def read_parts(paths: Sequence[Path]) -> Iterator[Sheet]:
+    """The rows of `read_sheets`, with text files a block at a time. Ask each part for a column's numbers once."""
+    for file in _files(paths):
+        strays: dict[str, Strays] = {}
+        for part in _read(file, in_parts=True):
+            part.strays = strays
+            yield part
+        for column in strays.values():
+            column.judge()
+
+
+def _files(paths: Sequence[Path]) -> Iterable[Path]:
+    files = [file for path in paths for file in (_tables_in(path) if path.is_dir() else [path])]
+    return {file.resolve(): file for file in files}.values()
+
+
+def _read(path: Path, in_parts: bool) -> Iterator[Sheet]:
     try:
-        with path.open("rb") as file:
-            return _read(path, gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file)
+        with path.open("rb") as raw:
+            file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+            start = file.read(4)
+            if start == b"PAR1":
+                frame = pl.read_parquet(start + file.read())
+                yield _sheet_of(path, frame.columns, frame, 1)
+            elif start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+                yield _workbook(path, start + file.read())
+            else:
+                text = Delimited(path, start, file)
+                for block in text.blocks() if in_parts else [joined(list(text.blocks()))]:
+                    yield _sheet(path, text.header, block, text.mark)
     except (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"{path}: cannot read the table: {cause}") from error
-
-
-def _read(path: Path, file: io.BufferedIOBase) -> Sheet:
-    start = file.read(4)
-    if start == b"PAR1":
-        frame = pl.read_parquet(start + file.read())
-        return _sheet_of(path, frame.columns, frame, 1)
-    if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        return _workbook(path, start + file.read())
-    text = Delimited(path, start, file)
-    return _sheet(path, text.header, joined(list(text.blocks())), text.mark)
 
 
 def _tables_in(folder: Path) -> list[Path]:

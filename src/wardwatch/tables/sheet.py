@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -40,11 +41,28 @@ def listed(names: Iterable[str], most: int = 8) -> str:
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
 
 
+@dataclass
+class Strays:
+    """The words among a column's numbers."""
+
+    numbers: int = 0
+    words: int = 0
+    first: str = ""  # where the first stands, and what it is
+
+    def judge(self, warn: bool = True) -> None:
+        if self.words > max(self.numbers, 3):
+            raise InputError(f"{self.first} is not a number, nor are most cells of the column")
+        if self.words and warn:
+            log.warning("%s is not a number; such cells count as empty (%d in this column)", self.first, self.words)
+
+
 class Sheet:
     """A cell means the same whatever else its column holds, so the caller chooses each column's type."""
 
     def __init__(self, path: Path, columns: dict[str, Cells], lines: pl.Series, mark: str) -> None:
         self.path, self._columns, self._lines, self._mark = path, columns, lines, mark
+        # A part of a file only counts its strays here, to be judged with those of the other parts.
+        self.strays: dict[str, Strays] | None = None
 
     def __len__(self) -> int:
         return len(self._lines)
@@ -83,6 +101,8 @@ class Sheet:
     def numbers(self, name: str, warn: bool = True) -> NDArray[np.float64]:
         """NaN where a cell is empty. A few words among the numbers count as empty, with a warning."""
         numbers, words, rows = self._column(name)
+        strays = Strays() if self.strays is None else self.strays.setdefault(name, Strays())
+        strays.numbers += numbers.count()
         if words.is_empty():
             return numbers.cast(pl.Float64).to_numpy()
         if not self._mark and len(unclear := (words.str.contains(EITHER) & words.str.contains(",")).arg_true()):
@@ -91,12 +111,12 @@ class Sheet:
                 "thousands; save numbers with a decimal point and no grouping"
             )
         parsed = self._parsed(words)
-        if len(strays := (parsed.is_null() & ~_is_gap(words)).arg_true()):
-            fault = f"{self.place(rows[strays[0]], name)}: {listed([words[strays[0]]])} is not a number"
-            if len(strays) > max(numbers.count() + parsed.count(), 3):
-                raise InputError(f"{fault}, nor are most cells of the column")
-            if warn:
-                log.warning("%s; such cells count as empty (%d in this column)", fault, len(strays))
+        strays.numbers += parsed.count()
+        if len(found := (parsed.is_null() & ~_is_gap(words)).arg_true()):
+            strays.words += len(found)
+            strays.first = strays.first or f"{self.place(rows[found[0]], name)}: {listed([words[found[0]]])}"
+        if self.strays is None:
+            strays.judge(warn)
         values = numbers.to_numpy(writable=True)
         values[rows.to_numpy()] = parsed.to_numpy()
         return values

@@ -1,7 +1,7 @@
 """A model's answer for each row of a table. Nothing here imports scikit-learn."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from wardwatch.errors import InputError
 from wardwatch.model.detector import Model
-from wardwatch.model.hybrid import SecondStage, leaf_positions
+from wardwatch.model.hybrid import SecondStage, leaf_positions, narrowed
 from wardwatch.model.tree import Tree
-from wardwatch.tables.files import read_sheets
+from wardwatch.model.watch import Watch
+from wardwatch.tables.files import read_parts, read_sheets
 from wardwatch.tables.labelled import encode, is_shuffled
 from wardwatch.tables.profiles import recognise
 from wardwatch.tables.sheet import Sheet
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 SCHEMA = "table"
 TREE = "classes"
 ENVELOPE = "benign"
+BATCH_ROWS = 2**14
 
 
 class Decisions(NamedTuple):
@@ -40,15 +42,34 @@ class Predictor:
     def __init__(self, model: Model) -> None:
         self._tree, self._fill = table_tree(model), _fill(model)
         self._stage = _second_stage(model) if model.kind == "hybrid" else None
+        self.keeps_history = bool(self._stage and model.agent and model.agent.state == "history")
 
     def decide(self, rows: NDArray[np.float64], devices: NDArray[np.int32]) -> Decisions:
         """Judge rows in the order in which they happened. Histories start empty, and a tree alone keeps none."""
+        return self._decide(self._watch(devices), rows, devices)
+
+    def in_batches(self, rows: NDArray[np.float64], devices: NDArray[np.int32]) -> Iterator[Decisions]:
+        """The answers of `decide`, a few rows at a time."""
+        watch = self._watch(devices)
+        return (self._decide(watch, rows[batch], devices[batch]) for batch in batches(len(rows)))
+
+    def _watch(self, devices: NDArray[np.int32]) -> Watch | None:
+        if self._stage is None:
+            return None
+        agent, threshold, envelope = self._stage
+        return Watch(agent, int(devices.max(initial=0)) + 1 if self.keeps_history else 0, threshold, envelope)
+
+    def _decide(self, watch: Watch | None, rows: NDArray[np.float64], devices: NDArray[np.int32]) -> Decisions:
         complete = filled(rows, self._fill)
         probabilities = self._tree.probabilities(complete)
-        if self._stage is None:
+        if watch is None:
             return most_likely(probabilities)
-        leaves = leaf_positions(self._tree, complete) if self._stage.reads_leaves else None
-        decisions = self._stage.decide(probabilities, rows, devices, leaves)
+        decisions = watch.decide(
+            probabilities,
+            devices if self.keeps_history else None,
+            rows=narrowed(rows) if watch.envelope else None,
+            leaves=leaf_positions(self._tree, complete) if self._stage and self._stage.reads_leaves else None,
+        )
         classes, scores = decisions["action"].astype(np.intp), decisions["score"].astype(float)
         attacks = probabilities[:, 1:]
         attacks += 1e-12  # stage 2 may suspect a row in which the tree sees no attack at all
@@ -59,29 +80,30 @@ class Predictor:
 
 def predict_table(model: Model, path: Path) -> pl.DataFrame:
     """`prediction`, `score` and `alert` for each row of a file or folder, in the order of its rows."""
-    classes = table_tree(model).classes
+    predictor, names = Predictor(model), pl.Series(table_tree(model).classes)
     time, device = _name(model, "time"), _name(model, "device")
     columns = [Column(feature.name, feature.categories) for feature in model.features]
-    sheets = read_sheets([path])
-    for sheet in sheets:
-        _check_layout(model, sheet)
-        sheet.require([*(column.name for column in columns), *filter(None, (time, device))])
-    order = timeline(sheets, time).order
-    devices = device_numbers(sheets, device)[order]
-    rows = encode(sheets, columns, order)
-    if blank := np.count_nonzero(np.isnan(rows).all(axis=1)):
+    # A history needs all rows in order of time. Any other model judges them as they are read.
+    groups = [read_sheets([path])] if predictor.keeps_history else ([part] for part in read_parts([path]))
+    answers, blank = [], 0
+    for sheets in groups:
+        for sheet in sheets:
+            _check_layout(model, sheet)
+            sheet.require([*(column.name for column in columns), *filter(None, (time, device))])
+        order = timeline(sheets, time if predictor.keeps_history else None).order
+        devices = device_numbers(sheets, device if predictor.keeps_history else None)[order]
+        rows = encode(sheets, columns, order)
+        blank += int(np.isnan(np.fmax.reduce(rows, axis=1)).sum())
+        found = [
+            pl.DataFrame({"prediction": names.gather(classes), "score": scores, "alert": alerts.astype(np.int8)})
+            for classes, scores, alerts, _ in predictor.in_batches(rows, devices)
+        ]
+        answers.append(pl.concat(found)[np.argsort(order, kind="stable")])
+    if blank:
         log.warning(
             "%s: some rows (%d) have no value that the model can use, so their answers are guesses", path, blank
         )
-    decisions = Predictor(model).decide(rows, devices)
-    back = np.argsort(order)
-    return pl.DataFrame(
-        {
-            "prediction": pl.Series(classes).gather(decisions.classes[back]),
-            "score": decisions.scores[back],
-            "alert": decisions.alerts[back].astype(np.int8),
-        }
-    )
+    return pl.concat(answers)
 
 
 def most_likely(probabilities: NDArray[np.float64]) -> Decisions:
@@ -89,6 +111,11 @@ def most_likely(probabilities: NDArray[np.float64]) -> Decisions:
     scores = np.clip(probabilities[:, 1:].sum(axis=1), 0, 1)
     alerts = scores > 0.5
     return Decisions(np.where(alerts, 1 + probabilities[:, 1:].argmax(axis=1), 0), scores, alerts, probabilities)
+
+
+def batches(count: int) -> list[slice]:
+    """At least one, each small enough for its copies and probabilities to take little memory."""
+    return [slice(start, start + BATCH_ROWS) for start in range(0, max(count, 1), BATCH_ROWS)]
 
 
 def filled(rows: NDArray[np.float64], fill: Sequence[float] | None) -> NDArray[np.float64]:

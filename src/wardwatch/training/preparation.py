@@ -33,7 +33,7 @@ class Preparation:
 
 
 class Prepared(NamedTuple):
-    rows: Rows  # (rows, chosen columns); no longer a stream after duplicate removal or SMOTE
+    rows: Rows  # (rows, chosen columns); no longer a stream after SMOTE
     labels: Labels
     weights: NDArray[np.float64]
     columns: list[int]  # the chosen columns, in rising order
@@ -41,11 +41,7 @@ class Prepared(NamedTuple):
 
 
 def prepare(rows: Rows, labels: Labels, features: Sequence[Feature], ordered: bool, steps: Preparation) -> Prepared:
-    """Apply the steps that are switched on to training rows."""
-    if steps.deduplicate:
-        whole = pl.DataFrame(np.column_stack((rows, labels)), orient="row").to_struct()
-        first = whole.is_first_distinct().to_numpy()
-        rows, labels = rows[first], labels[first]
+    """Apply the steps that follow duplicate removal, where they are switched on, to training rows."""
     nominal = np.array([bool(feature.categories) for feature in features])
     columns = list(range(len(features)))
     if steps.select is not None and steps.select < len(columns):
@@ -55,10 +51,22 @@ def prepare(rows: Rows, labels: Labels, features: Sequence[Feature], ordered: bo
     rows = filled(rows, fill)
     if steps.balance == "smote":
         rows, labels = smote(rows, labels, nominal, steps.seed)
+    return Prepared(rows, labels, row_weights(labels, steps), columns, fill)
+
+
+def row_weights(labels: Labels, steps: Preparation) -> NDArray[np.float64]:
+    if steps.balance != "weights":
+        return np.ones(len(labels))
     counts = np.bincount(labels)
-    is_weighted = steps.balance == "weights"
-    weights = len(labels) / (np.count_nonzero(counts) * counts[labels]) if is_weighted else np.ones(len(labels))
-    return Prepared(rows, labels, weights, columns, fill)
+    return np.asarray(len(labels) / (np.count_nonzero(counts) * counts[labels]))
+
+
+def distinct(rows: Rows, labels: Labels, picks: NDArray[np.intp], columns: Sequence[int]) -> NDArray[np.intp]:
+    """The picks whose inputs and class no earlier one has. A hash of 64 bits stands for each row, to spare a copy."""
+    keys = pl.Series(labels[picks]).hash()
+    for column in columns:
+        keys = pl.DataFrame({"key": keys, "value": rows[:, column][picks]}).hash_rows()
+    return picks[keys.is_first_distinct().to_numpy()]
 
 
 def typical_values(rows: Rows, nominal: NDArray[np.bool_]) -> list[float]:

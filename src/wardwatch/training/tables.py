@@ -9,28 +9,20 @@ from numpy.typing import NDArray
 
 from wardwatch.learn.dqn import Progress
 from wardwatch.learn.hybrid.fitting import Fitted, Plan, fit_second_stage
-from wardwatch.learn.hybrid.trees import fit_tree, lasting_columns
-from wardwatch.model.detector import JSON, Feature, Model
+from wardwatch.learn.hybrid.trees import lasting_columns
+from wardwatch.model.detector import JSON, Model
 from wardwatch.model.hybrid import leaf_positions
-from wardwatch.model.tree import Tree
 from wardwatch.tables.table import LabelledTable
 from wardwatch.training.audit import screened
-from wardwatch.training.prediction import ENVELOPE, SCHEMA, TREE, filled
-from wardwatch.training.preparation import Preparation, Rows, prepare
+from wardwatch.training.first_stage import FirstStage, features_of, fit_first_stage
+from wardwatch.training.prediction import ENVELOPE, SCHEMA, TREE, batches
+from wardwatch.training.preparation import Preparation
+
+__all__ = ["Trained", "features_of", "fit_first_stage", "fit_on_table", "summary", "train_on_table"]
 
 log = logging.getLogger(__name__)
 
 _HARMFUL = "worse on later rows"
-
-
-class FirstStage(NamedTuple):
-    tree: Tree  # reads only the chosen columns, and knows every class of the table
-    columns: list[int]
-    fill: list[float] | None
-
-    def probabilities(self, rows: Rows) -> NDArray[np.float64]:
-        """(rows, classes) for rows that have all the table's columns."""
-        return self.tree.probabilities(filled(rows[:, self.columns], self.fill))
 
 
 class Trained(NamedTuple):
@@ -50,10 +42,12 @@ def fit_on_table(
 ) -> Trained:
     """Fit on all rows of a table. Only the kind "hybrid" has a use for `plan`."""
     table, steps, plan = screened(table)[0], steps or Preparation(), plan or Plan()
+    columns, left_out = list(range(len(table.columns))), list(table.left_out)
     if kind == "hybrid" and table.ordered and plan.selects:
-        table = _lasting(table)
-    stage = fit_first_stage(table, np.arange(len(table.rows)), steps)
-    features = tuple(features_of(table)[column] for column in stage.columns)
+        columns, harmful = _lasting(table, columns)
+        left_out += harmful
+    stage = fit_first_stage(table, np.arange(len(table)), steps, columns)
+    features = features_of(table, stage.columns)
     if steps.select is not None:
         log.info("selected %s", ", ".join(feature.name for feature in features))
     settings: dict[str, JSON] = {
@@ -71,9 +65,14 @@ def fit_on_table(
         "rows": len(table.rows),
         "classes": list(table.classes),
         "order": table.order,
-        "left out": list(table.left_out) or "nothing",
+        "left out": list["JSON"](left_out) or "nothing",
         "preparation": asdict(steps),
     }
+    if stage.sample:
+        trained_on["sample"] = (
+            f"the tree grew on {stage.sample:,} rows, with small classes whole, and was pruned and counted on all"
+        )
+        log.info("the table is large: %s", trained_on["sample"])
     if kind != "hybrid":
         return Trained(Model(kind, SCHEMA, features, {TREE: stage.tree}, trained_on, settings), None)
     fitted = _second_stage(table, stage, steps, plan)
@@ -85,37 +84,28 @@ def fit_on_table(
     return Trained(model, fitted.progress)
 
 
-def fit_first_stage(table: LabelledTable, picks: NDArray[np.intp], steps: Preparation) -> FirstStage:
-    """Prepare the rows numbered in `picks` and fit a tree on them. No other row is read."""
-    features = features_of(table)
-    prepared = prepare(table.rows[picks], table.labels[picks], features, table.ordered, steps)
-    chosen = [features[column] for column in prepared.columns]
-    tree = fit_tree(prepared.rows, prepared.labels, chosen, table.classes, prepared.weights)
-    return FirstStage(tree, prepared.columns, prepared.fill)
-
-
 def _second_stage(table: LabelledTable, stage: FirstStage, steps: Preparation, plan: Plan) -> Fitted:
     """Each fold prepares its own rows, but all have the final tree's columns."""
-    table, steps = table.with_columns(stage.columns), replace(steps, select=None)
+    steps = replace(steps, select=None)
 
     def fit_and_score(fitting: NDArray[np.intp], scored: NDArray[np.intp]) -> NDArray[np.float64]:
-        return fit_first_stage(table, fitting, steps).probabilities(table.rows[scored])
+        return fit_first_stage(table, fitting, steps, stage.columns).probabilities(table.rows[scored])
 
-    leaves = leaf_positions(stage.tree, filled(table.rows, stage.fill)) if plan.settings.paper_state else None
-    slots = table.devices if table.ordered else None
-    return fit_second_stage(fit_and_score, table.rows, table.labels, features_of(table), slots, plan, leaves)
+    leaves = None
+    if plan.settings.paper_state:
+        parts = (stage.inputs(table.rows[batch]) for batch in batches(len(table)))
+        leaves = np.concatenate([leaf_positions(stage.tree, part) for part in parts])
+    slots, features = table.devices if table.ordered else None, features_of(table, stage.columns)
+    return fit_second_stage(fit_and_score, table.rows, table.labels, features, slots, plan, leaves, stage.columns)
 
 
-def _lasting(table: LabelledTable) -> LabelledTable:
-    kept = lasting_columns(table.rows, table.labels, features_of(table), table.classes)
-    harmful = [column.name for at, column in enumerate(table.columns) if at not in kept]
+def _lasting(table: LabelledTable, columns: list[int]) -> tuple[list[int], list[str]]:
+    """The columns that stay, and the names of the others."""
+    kept = lasting_columns(table.rows, table.labels, features_of(table), table.classes, columns)
+    harmful = [table.columns[at].name for at in columns if at not in kept]
     if harmful:
         log.info("left out %s (%s; --all-columns keeps them)", ", ".join(harmful), _HARMFUL)
-    return replace(table.with_columns(kept), left_out=table.left_out | dict.fromkeys(harmful, _HARMFUL))
-
-
-def features_of(table: LabelledTable) -> tuple[Feature, ...]:
-    return tuple(Feature(name, categories=categories) for name, categories in table.columns)
+    return kept, harmful
 
 
 def summary(table: LabelledTable) -> list[str]:

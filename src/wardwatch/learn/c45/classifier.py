@@ -13,10 +13,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_array, check_is_fitted
 
 from wardwatch.learn.c45.growing import grow
+from wardwatch.learn.c45.nodes import CONFIDENCE, tree_of
 from wardwatch.learn.c45.pruning import prune
-from wardwatch.learn.c45.records import CASE, Floats, Records
+from wardwatch.learn.c45.records import Floats, cases_of
 from wardwatch.learn.encoding import encode, learn_encoding
-from wardwatch.model.tree import LEAF, Tree
 
 MAX_ROWS = 2**31 - 1
 MAX_WEIGHT = 1e15
@@ -69,7 +69,7 @@ class C45Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        confidence: float | None = 0.25,
+        confidence: float | None = CONFIDENCE,
         min_leaf: float = 2,
         *,
         min_gap: float = 1e-5,
@@ -100,13 +100,12 @@ class C45Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if weights.sum() > MAX_WEIGHT:
             raise ValueError(f"the sample weights add up to more than {MAX_WEIGHT:g}: scale them down")
 
-        cases = np.empty(len(rows), CASE)
-        cases["weight"], cases["label"], cases["row"] = weights, labels, np.arange(len(rows))
+        cases = cases_of(np.arange(len(rows)), labels, weights)
         categories = np.array([len(feature.categories) for feature in features], np.int64)
         nodes = grow(rows, categories, cases, len(classes), self.min_leaf, self.min_gap, self.rising)
         counts = prune(rows, cases, nodes, len(classes), self.confidence, self.subtree_raising)
 
-        self.tree_ = _tree(nodes, counts, tuple(map(str, classes)))
+        self.tree_ = tree_of(nodes, counts, tuple(map(str, classes)))
         self.classes_, self.features_ = classes, features
         self.n_leaves_, self.n_features_in_ = self.tree_.n_leaves, len(features)
         self.__dict__.pop("feature_names_in_", None)
@@ -146,15 +145,3 @@ def _labels(y: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
     check_classification_targets(np.array(list(distinct) * 2, y.dtype))
     position = {label: i for i, label in enumerate(sorted(distinct))}
     return np.array(list(position), y.dtype), np.fromiter(map(position.__getitem__, labels), np.intp, len(y))
-
-
-def _tree(nodes: Records, counts: Floats, classes: tuple[str, ...]) -> Tree:
-    """The nodes that pruning left, in breadth-first order."""
-    first_child, branches = nodes["first_child"].tolist(), nodes["branches"].tolist()
-    order = [0]
-    for at in order:
-        order.extend(range(first_child[at], first_child[at] + branches[at]))
-    kept = nodes[order]
-    splits = kept["branches"] > 0
-    column, threshold = np.where(splits, kept["column"], LEAF), np.where(splits, kept["threshold"], 0.0)
-    return Tree(classes, column, threshold, kept["branches"], counts[order])

@@ -28,11 +28,19 @@ class _Pruning(NamedTuple):
 
 
 def prune(
-    rows: NDArray[Any], cases: Records, nodes: Records, classes: int, confidence: float | None, raising: bool
+    rows: NDArray[Any],
+    cases: Records,
+    nodes: Records,
+    classes: int,
+    confidence: float | None,
+    raising: bool,
+    fill: Floats | None = None,
 ) -> Floats:
     """Prune `nodes` in place, reordering `cases`, and return the (nodes, classes) counts of those that remain."""
     visits, branches = np.zeros(len(nodes), VISIT), np.empty(len(cases), np.int32)
-    route = Route(read_only(rows), cases, nodes, visits, np.empty_like(cases), branches)
+    cells, steps = (rows.T, (1, len(rows))) if rows.flags.f_contiguous else (rows, (rows.shape[1], 1))
+    fill = np.full(rows.shape[1], np.nan) if fill is None else fill
+    route = Route(read_only(cells).ravel(), *steps, fill, cases, nodes, visits, np.empty_like(cases), branches)
     pruning = _Pruning(
         confidence=np.nan if confidence is None else float(confidence),
         quantile=np.nan if confidence is None else -NormalDist().inv_cdf(confidence),

@@ -32,6 +32,12 @@ NODE = np.dtype(
 )
 
 
+def cases_of(picks: NDArray[Any], labels: NDArray[Any], weights: Floats) -> Records:
+    cases = np.empty(len(picks), CASE)
+    cases["weight"], cases["label"], cases["row"] = weights, labels, picks
+    return cases
+
+
 @step
 def tally(cases: Any, counts: Floats) -> None:
     """Set `counts` to the weight of each class."""

@@ -29,7 +29,10 @@ _branch_of = inlined(branch_of)
 
 
 class Route(NamedTuple):
-    rows: NDArray[Any]
+    cells: NDArray[Any]  # flat, so that one compiled form reads rows in either layout
+    row_step: int
+    column_step: int
+    fill: NDArray[np.float64]  # (columns,) what takes the place of a value that is not finite, or NaN for nothing
     cases: Records
     nodes: Records
     visits: Records  # (nodes,)
@@ -117,4 +120,8 @@ def move_back(route: Route, node: Any, cases: Records, branch: int) -> int:
 
 @inlined
 def _branch(route: Route, node: Any, case: Any) -> int:
-    return _branch_of(node, route.rows[case["row"], node["column"]])
+    value, fill = (
+        route.cells[case["row"] * route.row_step + node["column"] * route.column_step],
+        route.fill[node["column"]],
+    )
+    return _branch_of(node, value if np.isnan(fill) or np.isfinite(value) else fill)

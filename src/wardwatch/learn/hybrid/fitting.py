@@ -62,8 +62,12 @@ def fit_second_stage(
     slots: NDArray[Any] | None,
     plan: Plan,
     leaves: NDArray[Any] | None = None,
+    columns: list[int] | None = None,
 ) -> Fitted:
-    """Class 0 is benign. Rows with `slots` are in time order. The paper's state needs the final tree's `leaves`."""
+    """Class 0 is benign. Rows with `slots` are in time order. The paper's state needs the final tree's `leaves`.
+
+    `columns` says where the features stand in `rows`, if those hold others too.
+    """
     settings, threshold = plan.settings, plan.settings.rewards.threshold
     if settings.paper_state:
         slots, plan = None, Plan(settings, fallback=False, novelty=False)
@@ -71,7 +75,7 @@ def fit_second_stage(
     stream = Stream(probabilities, None, labels[picks], slots, None if leaves is None else leaves[picks])
     choices: list[tuple[Stream, Novelty | None]] = [] if plan.novelty else [(stream, None)]
     if plan.novelty is not False:
-        scored = narrowed(rows[picks])
+        scored = narrowed(rows[picks] if columns is None else rows[np.ix_(picks, columns)])
         envelope = _envelope(scored[stream.labels == 0], features)
         # No agent exists yet, so it is the threshold's alerts that keep a device's own envelope from learning.
         novelty = Watch(None, stream.devices, threshold, envelope).novelty(probabilities, stream.slots, scored)

@@ -35,14 +35,18 @@ def fit_tree(
 
 
 def lasting_columns(
-    rows: NDArray[Any], labels: NDArray[Any], features: Sequence[Feature], classes: Sequence[str]
+    rows: NDArray[Any],
+    labels: NDArray[Any],
+    features: Sequence[Feature],
+    classes: Sequence[str],
+    among: list[int] | None = None,
 ) -> list[int]:
-    """The columns of a stream, less those that make a tree of earlier rows worse on later ones.
+    """The columns of a stream, or those `among` them, less any that make a tree of earlier rows worse on later ones.
 
     A column that drifts slowly lets a tree learn when the attacks were. Columns are added from the best alone to the
     worst, and each stays unless it raises the Brier score. So one that has shown no use yet stays too.
     """
-    everything = list(range(len(features)))
+    everything = list(range(len(features))) if among is None else among
     if len(rows) < FEWEST_ROWS or len(everything) == 1:
         return everything
     stride = -(-len(rows) // MOST_ROWS)
@@ -58,7 +62,7 @@ def lasting_columns(
             total += float(np.square(errors).sum())
         return total
 
-    alone = [loss([column]) for column in everything]
+    alone = {column: loss([column]) for column in everything}
     first, *rest = sorted(everything, key=alone.__getitem__)
     kept, least = [first], alone[first]
     for added in filter(None, [*([column] for column in rest[:MOST_TRIED]), rest[MOST_TRIED:]]):

@@ -1,0 +1,92 @@
+"""A table's tree, within bounded memory: a large table is never copied, and its tree grows on a sample."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wardwatch.errors import InputError
+from wardwatch.learn.c45.nodes import pruned_on
+from wardwatch.learn.c45.records import cases_of
+from wardwatch.learn.hybrid.trees import fit_tree
+from wardwatch.model.detector import Feature
+from wardwatch.model.tree import Tree
+from wardwatch.tables.table import LabelledTable
+from wardwatch.training.prediction import filled
+from wardwatch.training.preparation import Labels, Preparation, Rows, distinct, prepare, row_weights
+
+# Growing takes about 25 bytes a cell. A table past the first limit leaves less room beside itself.
+MOST_CELLS, SAMPLE_CELLS = 100_000_000, 36_000_000
+MOST_SMOTE_ROWS = 200_000
+"""The search for neighbours grows with the square of a class's rows."""
+
+
+class FirstStage(NamedTuple):
+    tree: Tree  # reads only the chosen columns, and knows every class of the table
+    columns: list[int]
+    fill: list[float] | None
+    sample: int | None = None  # how many rows the tree grew on, if not on all
+
+    def inputs(self, rows: Rows) -> Rows:
+        """What the tree reads of rows that have all the table's columns."""
+        return filled(rows[:, self.columns], self.fill)
+
+    def probabilities(self, rows: Rows) -> NDArray[np.float64]:
+        """(rows, classes) for rows that have all the table's columns."""
+        return self.tree.probabilities(self.inputs(rows))
+
+
+def fit_first_stage(
+    table: LabelledTable, picks: NDArray[np.intp], steps: Preparation, columns: Sequence[int] | None = None
+) -> FirstStage:
+    """Prepare the rows numbered in `picks` and fit a tree on them, by default on all columns. No other row is read."""
+    columns = range(len(table.columns)) if columns is None else columns
+    if steps.deduplicate:
+        picks = distinct(table.rows, table.labels, picks, columns)
+    labels, features = table.labels[picks], features_of(table, columns)
+    if steps.balance == "smote":
+        _check_smote(labels, len(columns))
+    is_large = len(picks) * len(columns) > MOST_CELLS
+    grown = picks[_sample(labels, SAMPLE_CELLS // len(columns), steps.seed)] if is_large else picks
+    ready = prepare(table.rows[np.ix_(grown, columns)], table.labels[grown], features, table.ordered, steps)
+    chosen, features, fill = (
+        [columns[at] for at in ready.columns],
+        tuple(features[at] for at in ready.columns),
+        ready.fill,
+    )
+    options = {"confidence": None} if is_large else {}
+    tree = fit_tree(ready.rows, ready.labels, features, table.classes, ready.weights, **options)
+    if not is_large:
+        return FirstStage(tree, chosen, fill)
+    del ready
+    # Counting every row gives each class its true weight again.
+    cases = cases_of(picks, labels, row_weights(labels, steps))
+    return FirstStage(pruned_on(tree, table.rows, chosen, cases, fill), chosen, fill, len(grown))
+
+
+def features_of(table: LabelledTable, columns: Sequence[int] | None = None) -> tuple[Feature, ...]:
+    chosen = table.columns if columns is None else (table.columns[at] for at in columns)
+    return tuple(Feature(name, categories=categories) for name, categories in chosen)
+
+
+def _sample(labels: Labels, size: int, seed: int) -> NDArray[np.intp]:
+    """At most `size` rows, in order. The small classes are whole, and the others share what is left equally."""
+    counts, random, parts = np.bincount(labels), np.random.default_rng(seed), []
+    for done, label in enumerate(np.argsort(counts, kind="stable")):
+        share = min(counts[label], size // (len(counts) - done))
+        parts.append(random.choice(np.flatnonzero(labels == label), share, replace=False))
+        size -= share
+    return np.sort(np.concatenate(parts))
+
+
+def _check_smote(labels: Labels, width: int) -> None:
+    counts = np.bincount(labels)
+    made, searched = np.count_nonzero(counts) * counts.max(), counts[counts < counts.max()].max(initial=0)
+    if made * width > MOST_CELLS:
+        fault = f"make {made:,} rows, and the limit for {width} columns is {MOST_CELLS // width:,}"
+    elif searched > MOST_SMOTE_ROWS:
+        fault = f"seek neighbours in a class of {searched:,} rows, and the limit is {MOST_SMOTE_ROWS:,}"
+    else:
+        return
+    raise InputError(f"SMOTE would {fault}; use --balance weights")
