@@ -3,13 +3,18 @@
 from importlib import import_module
 from typing import Any
 
+from wardwatch.extras import naming_extras
+
 # Each name is imported on first use, so that `import wardwatch` loads neither Numba nor scikit-learn.
 _HOMES = {
+    "Bench": "wardwatch.evaluation.bench",
     "C45Classifier": "wardwatch.learn.c45",
+    "Competitor": "wardwatch.evaluation.competitors",
     "HybridClassifier": "wardwatch.learn.hybrid",
     "Incident": "wardwatch.sensor.incidents",
     "InputError": "wardwatch.errors",
     "detect": "wardwatch.sensor.pipeline",
+    "evaluate": "wardwatch.evaluation.bench",
     "load_model": "wardwatch.model.file",
 }
 __all__ = list(_HOMES)
@@ -18,7 +23,8 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'wardwatch' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    with naming_extras():
+        return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -6,8 +6,9 @@ import sys
 
 import typer
 
-from wardwatch.cli import audit, detect, explain, flows, inspect, predict, simulate, train
+from wardwatch.cli import audit, detect, evaluate, explain, flows, inspect, predict, simulate, train
 from wardwatch.errors import InputError
+from wardwatch.extras import MissingExtraError, naming_extras
 from wardwatch.output import printable
 
 app = typer.Typer(
@@ -25,6 +26,7 @@ for command in (
     predict.predict,
     explain.explain,
     audit.audit,
+    evaluate.evaluate,
 ):
     app.command()(command)
 
@@ -44,8 +46,9 @@ def main() -> None:
     log.handlers = [_Messages()]
     log.setLevel(logging.INFO)
     try:
-        app(prog_name="wardwatch")
-    except InputError as error:
+        with naming_extras():
+            app(prog_name="wardwatch")
+    except (InputError, MissingExtraError) as error:
         log.error("%s", error)
         sys.exit(2)
     except Exception as error:

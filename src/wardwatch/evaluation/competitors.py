@@ -1,9 +1,14 @@
 """What can be entered in a comparison: the product's kinds, the baselines, and any scikit-learn classifier."""
 
+import inspect
+import pkgutil
+import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
@@ -56,6 +61,19 @@ class Competitor:
             raise TypeError(f"{self.name} is not an estimator")
         return self.build(seed, **settings)
 
+    @property
+    def description(self) -> str:
+        """Its settings, for the record."""
+        if self.kind:
+            return self.kind
+        return re.sub(r" at 0x\w+", "", " ".join(repr(self.estimator({}, 0)).split()))
+
+    def identity(self, budget: int, seed: int) -> object:
+        """What changes if the user edits the classifier between two runs."""
+        module = None if self.kind else getattr(inspect.getmodule(self.estimator({}, 0)), "__file__", None)
+        source = Path(module).read_bytes() if module else None
+        return self.name, self.second, self.description, source, repr(self.candidates(budget, seed))
+
     def candidates(self, budget: int, seed: int) -> list[dict[str, Any]]:
         """Its own settings first, so that a search can only move away from them on evidence."""
         count = budget - 1 if self.space else 0
@@ -92,6 +110,24 @@ def competitors_of(detectors: Any) -> list[Competitor]:
         found = [_competitor(entry) for entry in (detectors if isinstance(detectors, list | tuple) else [detectors])]
     check_names([competitor.name for competitor in found])
     return found
+
+
+def imported(source: str) -> Competitor:
+    """From FILE.py:NAME or MODULE:NAME, with a second stage after a +. NAME is a classifier, its class or a Competitor."""
+    place, _, wanted = source.rpartition(":")
+    name, plus, second = wanted.partition("+")
+    is_file = place.endswith(".py")
+    if not place or (is_file and not Path(place).is_file()):
+        raise InputError(f"--estimator {source}: give FILE.py:NAME, of a file that exists, or MODULE:NAME")
+    if is_file:
+        sys.path.insert(0, str(Path(place).resolve().parent))
+    try:
+        found = pkgutil.resolve_name(f"{Path(place).stem if is_file else place}:{name}")
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"--estimator {source}: {error}") from error
+    if not isinstance(found, Competitor):
+        found = Competitor.of(found() if isinstance(found, type) else found, name)
+    return cast(Competitor, found).followed_by(second if plus else None)
 
 
 def check_names(names: Sequence[str]) -> None:

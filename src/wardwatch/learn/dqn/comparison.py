@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.learn.dqn.settings import Rewards
-from wardwatch.learn.dqn.stream import Stream
+from wardwatch.learn.dqn.stream import Stream, by_device
 
 LARGEST_DEVICE = 0.05  # as a share of the rows, for devices to be many enough to resample
 MAX_GROUPS = RESAMPLES = 2000
@@ -35,29 +35,39 @@ def row_rewards(stream: Stream, actions: NDArray[Any], rewards: Rewards) -> NDAr
     actions = np.asarray(actions).astype(np.intp)
     if actions.shape != stream.labels.shape or actions.min() < 0 or actions.max() >= stream.classes:
         raise ValueError("each row needs one action, which is a class")
-    order, first = stream.by_device()
+    order, first = by_device(stream.slots, len(stream))
     alerting = np.empty(len(stream))
     alerting[order] = np.roll(actions[order] > 0, 1) & ~first
     opening = 0.0 if stream.slots is None else rewards.opening
     return np.asarray(reward(rewards.table(stream.classes), opening, stream.labels, actions, alerting), np.float64)
 
 
-def compare(stream: Stream, actions: NDArray[Any], rival: NDArray[Any], rewards: Rewards, seed: int = 0) -> Difference:
-    """How much more `actions` earn than `rival` on the same rows.
+def independent_units(labels: NDArray[Any], slots: NDArray[Any] | None) -> tuple[str, NDArray[np.intp]]:
+    """What a bootstrap may resample, and each row's unit, from 0.
 
-    Neighbouring rows are not independent, so the bootstrap resamples whole devices or, if those are few, whole runs:
-    an attack with the benign rows that follow it.
+    Neighbouring rows are not independent, so a stream has whole devices or, if those are few, whole runs: an attack
+    with the benign rows that follow it.
     """
-    order, first = stream.by_device()
-    gains = (row_rewards(stream, actions, rewards) - row_rewards(stream, rival, rewards))[order]
-    unit = "rows" if stream.slots is None else "devices"
-    if stream.slots is not None and np.bincount(stream.slots).max() > LARGEST_DEVICE * len(stream):
-        unit = "runs"
-        attack = stream.labels[order] > 0
-        first = first | (attack & ~np.roll(attack, 1))
-    units, random = int(first.sum()), np.random.default_rng(seed)
-    # Independent units stay independent when dealt into groups, and the groups are quicker to resample.
-    groups = (random.permutation(units) % MAX_GROUPS)[np.cumsum(first) - 1]
+    order, first = by_device(slots, len(labels))
+    unit, units = "rows" if slots is None else "devices", np.empty(len(labels), np.intp)
+    if slots is not None and np.bincount(slots).max() > LARGEST_DEVICE * len(labels):
+        attack = labels[order] > 0
+        unit, first = "runs", first | (attack & ~np.roll(attack, 1))
+    units[order] = np.cumsum(first) - 1
+    return unit, units
+
+
+def dealt(units: NDArray[np.intp], random: np.random.Generator) -> NDArray[np.intp]:
+    """Independent units stay independent when dealt into groups, and the groups are quicker to resample."""
+    return np.asarray((random.permutation(units.max() + 1) % MAX_GROUPS)[units])
+
+
+def compare(stream: Stream, actions: NDArray[Any], rival: NDArray[Any], rewards: Rewards, seed: int = 0) -> Difference:
+    """How much more `actions` earn than `rival` on the same rows."""
+    gains = row_rewards(stream, actions, rewards) - row_rewards(stream, rival, rewards)
+    unit, members = independent_units(stream.labels, stream.slots)
+    units, random = int(members.max()) + 1, np.random.default_rng(seed)
+    groups = dealt(members, random)
     sums, sizes = np.bincount(groups, gains), np.bincount(groups)
     if units < 2:
         widest = float(np.ptp(rewards.table(stream.classes))) + rewards.opening

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.model.agent import THRESHOLD, Agent
+from wardwatch.model.history import state_names
+from wardwatch.model.network import Floats, weight_count
 from wardwatch.model.watch import Watch
 
 
@@ -47,12 +49,11 @@ class Stream:
     def devices(self) -> int:
         return 0 if self.slots is None else int(self.slots.max()) + 1
 
-    def by_device(self) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-        """The order that puts each device's rows together, and whether each place in it starts a device."""
-        if self.slots is None:
-            return np.arange(len(self)), np.ones(len(self), bool)
-        order = np.argsort(self.slots, kind="stable")
-        return order, np.diff(self.slots[order], prepend=-1) != 0
+    def states(self, state: str) -> Floats:
+        """(rows, inputs). They are made by the code that decides, so that training and use cannot drift apart."""
+        sizes = len(state_names(state, self.classes)), self.classes
+        watch = Watch(Agent(state, sizes, np.zeros(weight_count(sizes), np.float32)), self.devices)
+        return watch.states(self.probabilities, self.slots, self.novelty, self.leaves)
 
     def actions(self, agent: Agent | None, threshold: float = THRESHOLD) -> NDArray[np.int32]:
         """What an agent, or else the threshold, does with each row."""
@@ -62,3 +63,11 @@ class Stream:
     @property
     def _parts(self) -> list[NDArray[Any] | None]:
         return [getattr(self, field.name) for field in fields(self)]
+
+
+def by_device(slots: NDArray[Any] | None, rows: int) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """The order that puts each device's rows together, and whether each place in it starts a device."""
+    if slots is None:
+        return np.arange(rows), np.ones(rows, bool)
+    order = np.argsort(slots, kind="stable")
+    return order, np.diff(slots[order], prepend=-1) != 0

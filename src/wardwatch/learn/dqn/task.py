@@ -8,11 +8,8 @@ from numpy.typing import NDArray
 from wardwatch.jit import inlined
 from wardwatch.learn.dqn.comparison import reward
 from wardwatch.learn.dqn.settings import Settings
-from wardwatch.learn.dqn.stream import Stream
-from wardwatch.model.agent import Agent
-from wardwatch.model.history import state_names
-from wardwatch.model.network import Floats, weight_count
-from wardwatch.model.watch import Watch
+from wardwatch.learn.dqn.stream import Stream, by_device
+from wardwatch.model.network import Floats
 
 
 class Task(NamedTuple):
@@ -35,11 +32,8 @@ def new_task(stream: Stream, settings: Settings) -> Task:
     ordered = state == "history"
     if ordered and (settings.balanced or settings.gate):
         raise ValueError("balanced episodes and the gate take rows out of order, so they cannot go with a history")
-    # States are made by the code that decides, so that training and use cannot drift apart.
-    sizes = len(state_names(state, stream.classes)), stream.classes
-    watch = Watch(Agent(state, sizes, np.zeros(weight_count(sizes), np.float32)), stream.devices)
-    states = watch.states(stream.probabilities, stream.slots, stream.novelty, stream.leaves)
-    order, first = stream.by_device()
+    states = stream.states(state)
+    order, first = by_device(stream.slots, len(stream))
     if state == "paper":
         first[:] = False  # the published agent adds the value of the next row, whatever row that is
     if settings.gate:

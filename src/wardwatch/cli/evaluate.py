@@ -1,0 +1,137 @@
+"""`wardwatch evaluate`"""
+
+import logging
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from wardwatch.cli import options
+from wardwatch.cli.results import Files, Json, Report, check_outputs, resumable, write_document
+from wardwatch.errors import InputError
+from wardwatch.tables.formats import is_capture
+
+if TYPE_CHECKING:
+    from wardwatch.evaluation.results import Evaluation
+
+log = logging.getLogger(__name__)
+
+_KINDS = "hybrid, c45, logistic, cart, forest, xgboost, svm, mlp1, mlp2, mlp3 or vote"
+_SPLITS = "forward, published, stratified, 70/15/15 or 80/20. By default, the one that cannot leak."
+
+
+def _panel(panel: str) -> Callable[..., Any]:
+    return lambda text, metavar=None, *names, **more: typer.Option(
+        *names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False, **more
+    )
+
+
+_who, _how = _panel("Detectors (repeat for more; the first is compared with the rest)"), _panel("The protocol")
+
+
+def evaluate(
+    data: Annotated[list[Path], typer.Argument(metavar="DATA...", help="Labelled tables or captures, or folders.")],
+    predictions: Annotated[list[Path] | None, _who("Predictions made elsewhere on the exported folds.", "FILE")] = None,
+    estimator: Annotated[list[str] | None, _who("Your own scikit-learn classifier.", "FILE.py:NAME")] = None,
+    kind: Annotated[list[str] | None, _who(f"{_KINDS}; each may end in +history, +dqn or +threshold.", "KIND")] = None,
+    model: Annotated[list[Path] | None, _who("A trained model, to score on captures.", "FILE")] = None,
+    split: Annotated[str, _how(_SPLITS, "NAME")] = "auto",
+    folds: Annotated[int | None, _how("How many folds.", "K", min=1, max=100)] = None,
+    seed: Annotated[int, _how("The first seed; 0 by default.", "N", min=0, max=2**31)] = 0,
+    repeats: Annotated[int, _how("Run with this many seeds.", "N", min=1, max=1000)] = 1,
+    search: Annotated[int, _how("Try this many settings of each detector on validation rows.", "N", min=0)] = 0,
+    inner: Annotated[int, _how("Validate each setting on this many folds of the training rows.", "K", min=1)] = 1,
+    measure: Annotated[str, _how("What the search and the comparisons go by; f1 by default.", "NAME")] = "f1",
+    test: Annotated[list[Path] | None, _how("Train on all of DATA, and test on this.", "DATA")] = None,
+    leave_out: Annotated[
+        list[str] | None, _how("Test on an attack class unseen in training; or `each`.", "CLASS")
+    ] = None,
+    each: Annotated[bool, _how("Evaluate each DATA in turn, as a set of its own.", None, "--each")] = False,
+    simulate: Annotated[int, _how("With captures, also train on simulated wards.", "N", min=0, max=100_000)] = 0,
+    export_folds: Annotated[Path | None, _how("Write the folds as CSV, and fit nothing.", "FILE")] = None,
+    as_json: Json = False,
+    report: Report = None,
+    files: Files = None,
+    label: options.Label = None,
+    benign: options.Benign = None,
+    classes: options.Classes = None,
+    time: options.Time = None,
+    device: options.Device = None,
+    keep: options.Keep = None,
+    drop: options.Drop = None,
+) -> None:
+    """Compare detectors, on a split that keeps the test rows out of every fit and search."""
+    check_outputs([report, export_folds], files, [*data, *(test or ()), *(predictions or ()), *(model or ())])
+    reading: dict[str, Any] = {"label": label, "benign": benign, "classes": classes, "time": time, "device": device}
+    reading |= {"keep": keep, "drop": drop}
+    are_captures, seeds = _are_captures(data), range(seed, seed + repeats)
+    for_tables = (*reading.values(), predictions, test, leave_out, each, export_folds)
+    if are_captures and (any(for_tables) or (split, inner, measure) != ("auto", 1, "f1")):
+        raise InputError("captures are split by origin, and take only the detectors, --folds, the seeds and --search")
+    if not are_captures and (model or simulate):
+        raise InputError("--model and --simulate apply to captures; give a table's `predict` output as --predictions")
+    if (export_folds or predictions) and (each or leave_out):
+        raise InputError("--export-folds and --predictions cannot go with --each or --leave-out")
+
+    from wardwatch.evaluation.bench import Bench
+    from wardwatch.evaluation.competitors import competitors_of, imported
+
+    chosen = competitors_of([*map(imported, estimator or ()), *(kind or ())])
+    results: list[Evaluation] = []
+    with resumable() as checkpoints:
+        if are_captures:
+            from wardwatch.evaluation.captures import evaluate_captures
+
+            with _progress("Evaluating") as show:
+                chosen = chosen if chosen or model else competitors_of(["hybrid", "c45"])
+                given: dict[str, Any] = {"seeds": seeds, "folds": folds, "simulate": simulate, "search": search}
+                given |= {"models": model or (), "checkpoints": checkpoints, "on_progress": show}
+                results.append(evaluate_captures(data, chosen, **given))
+        for paths in [] if are_captures else [[path] for path in data] if each else [data]:
+            bench = Bench(paths, split=split, folds=folds, seeds=seeds, test=test, **reading)
+            if export_folds:
+                bench.export_folds(export_folds)
+                log.info("wrote %s. %s", export_folds, bench.split.why)
+                return
+            given = {"search": search, "inner": inner, "measure": measure, "checkpoints": checkpoints}
+            given["predictions"] = _named(predictions or ())
+            detectors = chosen if kind else [*chosen, *bench.defaults()]
+            for left_out in bench.attack_classes() if leave_out == ["each"] else leave_out or [None]:
+                with _progress(bench.title) as show:
+                    results.append(bench.run(detectors, leave_out=left_out, on_progress=show, **given))
+        _show(results, as_json, bool(each or leave_out), report, files)
+
+
+def _are_captures(data: Sequence[Path]) -> bool:
+    """A folder of captures holds tables too: their labels."""
+    return any(is_capture(file) for path in data for file in (path.rglob("*") if path.is_dir() else [path]))
+
+
+def _named(paths: Sequence[Path]) -> dict[str, Path]:
+    stems = [path.name.partition(".")[0] for path in paths]
+    return {stem if stems.count(stem) == 1 else str(path): path for stem, path in zip(stems, paths, strict=True)}
+
+
+@contextmanager
+def _progress(title: str) -> Iterator[Callable[[int, int], None]]:
+    from wardwatch.cli.progress import progress_bar
+
+    with progress_bar(title, 1, is_long=True) as show:
+        yield lambda done, total: show(done / total)
+
+
+def _show(results: "list[Evaluation]", as_json: bool, as_list: bool, report: Path | None, files: Path | None) -> None:
+    from wardwatch.evaluation.report import document_of, print_evaluation
+
+    if as_json:
+        text = ",\n".join(result.to_json() for result in results)
+        print(f"[{text}]" if as_list else text)
+    else:
+        for result in results:
+            print_evaluation(result)
+    sys.stdout.flush()
+    if report or files:
+        write_document(document_of(results), report, files)

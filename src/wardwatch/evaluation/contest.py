@@ -1,0 +1,131 @@
+"""Running competitors over a split's folds, and gathering all that is known of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from functools import cache, partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+
+from wardwatch.errors import InputError
+from wardwatch.evaluation.checkpoints import Checkpoints
+from wardwatch.evaluation.competitors import Competitor, check_names
+from wardwatch.evaluation.estimators import Encoder
+from wardwatch.evaluation.exchange import read_predictions
+from wardwatch.evaluation.provenance import provenance
+from wardwatch.evaluation.resampling import FEWEST_UNITS
+from wardwatch.evaluation.results import Evaluation, Part
+from wardwatch.evaluation.scorecards import Scorer
+from wardwatch.evaluation.splits import Fold, Split
+from wardwatch.evaluation.statistics import compare_with_first
+from wardwatch.evaluation.trials import Lessons, Outcome, Search, run_trial
+from wardwatch.learn.anova import anova_scores
+from wardwatch.tables.table import LabelledTable
+from wardwatch.training.audit import across, audit
+
+OnProgress = Callable[[int, int], object]
+"""Is told how many fits are done, of how many."""
+
+MAIN_MEASURES = (
+    *("f1", "accuracy", "balanced_accuracy", "precision", "recall", "specificity", "mcc", "reward"),
+    *("log_loss", "focal_loss"),
+)
+_MOST_RANKED_ROWS = 200_000
+
+
+def run_contest(
+    title: str,
+    split: Split,
+    competitors: Sequence[Competitor],
+    search: Search,
+    predictions: Mapping[str, Path],
+    settings: Mapping[str, Any],
+    checkpoints: Checkpoints | None = None,
+    on_progress: OnProgress = lambda done, total: None,
+) -> Evaluation:
+    """`settings` are recorded beside those of the competitors and the search."""
+    table, folds = split.table, split.folds
+    check_names([*(competitor.name for competitor in competitors), *predictions])
+    notes = [*split.notes, *_unseen_classes(split), *_limits(split, competitors, search)]
+    outcomes = {name: list(map(Outcome, read_predictions(split, path))) for name, path in predictions.items()}
+    outcomes |= {competitor.name: [] for competitor in competitors}
+
+    done, table_key = (
+        count(1),
+        checkpoints and joblib.hash((table.rows, table.labels, table.devices, table.columns, settings)),
+    )
+    for fold in folds:
+        lessons = cache(partial(Lessons, table, fold, search))
+        for competitor in competitors:
+            trial = partial(_stored_trial, competitor, lessons, table, fold)
+            if checkpoints:
+                key = table_key, fold, search, competitor.identity(search.budget, fold.seed)
+                trial = partial(checkpoints.get_or_run, key, trial)
+            outcomes[competitor.name].append(Outcome.restored(trial()))
+            on_progress(next(done), len(folds) * len(competitors))
+
+    scorer = Scorer(split)
+    cards, records = zip(*(scorer.score(name, own, search.measure) for name, own in outcomes.items()), strict=True)
+    if cards[0].measures["specificity"].low is None and cards[0].measures["recall"].low is None:
+        notes.append(f"The test rows hold fewer than {FEWEST_UNITS} independent parts, too few for intervals.")
+    largest = max(folds, key=lambda fold: len(fold.training))
+    training, seeds = table.take(largest.training), list(dict.fromkeys(fold.seed for fold in folds))
+    described = {competitor.name: competitor.description for competitor in competitors}
+    return Evaluation(
+        title=title,
+        classes=list(table.classes),
+        split=split.name,
+        why=split.why,
+        parts=[Part(fold.name, fold.seed, len(fold.training), len(fold.validation), len(fold.test)) for fold in folds],
+        resampled=scorer.resampled,
+        measure=search.measure,
+        detectors=list(cards),
+        comparisons=compare_with_first(records, search.measure),
+        provenance=provenance(
+            [*table.files, *predictions.values()], seeds, {**settings, "search": asdict(search), "detectors": described}
+        ),
+        findings=[*audit(training, seed=largest.seed), *across(table, largest.training, largest.test)],
+        ranking=_ranking(Lessons(table, largest, search).training),
+        notes=notes,
+    )
+
+
+def _stored_trial(competitor: Competitor, lessons: Callable[[], Lessons], table: LabelledTable, fold: Fold) -> Any:
+    return run_trial(competitor, lessons(), table, fold.test).stored()
+
+
+def _limits(split: Split, competitors: Sequence[Competitor], search: Search) -> list[str]:
+    """Refuse before any fit what could not finish, and say what will be cut down."""
+    if search.measure not in MAIN_MEASURES:
+        raise InputError(f"detectors can be searched and compared by {', '.join(MAIN_MEASURES)}")
+    training, test = (max(len(getattr(fold, side)) for fold in split.folds) for side in ("training", "test"))
+    notes = []
+    for one in competitors:
+        if one.second == "history" and not split.table.ordered:
+            raise InputError(f"{one.name}: a history needs rows in time order, but {split.table.order}")
+        if one.most_test_rows and test > one.most_test_rows:
+            limit = f"its limit is {one.most_test_rows:,}, since it compares each with thousands of training rows"
+            raise InputError(f"{one.name}: there are {test:,} test rows, and {limit}")
+        if one.most_rows and training > one.most_rows:
+            notes.append(f"{one.name} does not scale to {training:,} rows, so it trains on about {one.most_rows:,}.")
+        if search.budget > 1 and not one.space:
+            notes.append(f"{one.name} has no settings to search, so it did not use its budget.")
+    return notes
+
+
+def _unseen_classes(split: Split) -> list[str]:
+    labels = split.table.labels
+    unseen = {label for fold in split.folds for label in np.setdiff1d(labels[fold.test], labels[fold.training])}
+    names = ", ".join(split.table.classes[label] for label in sorted(unseen))
+    return [f"Some folds test on classes that their training rows lack: {names}."] if unseen else []
+
+
+def _ranking(training: LabelledTable) -> dict[str, float]:
+    """A column of categories scores as its best one."""
+    stride = -(-len(training) // _MOST_RANKED_ROWS)
+    encode, best = Encoder(training.rows[::stride], training.columns), np.zeros(len(training.columns))
+    np.maximum.at(best, encode.origins, anova_scores(encode(training.rows[::stride]), training.labels[::stride]))
+    return {training.columns[at].name: float(best[at]) for at in np.argsort(-best, kind="stable")}

@@ -1,0 +1,90 @@
+"""A scikit-learn classifier on a table's rows, which may hold categories and missing values."""
+
+import pickle
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, softmax
+
+from wardwatch.evaluation.answers import Answers
+from wardwatch.tables.table import Column
+from wardwatch.training.preparation import Rows, typical_values
+from wardwatch.training.preparation import _finite as finite
+
+MOST_INDICATORS = 64
+
+
+class Encoder:
+    """Means for missing numbers, and one indicator for each of a column's commonest categories."""
+
+    def __init__(self, rows: Rows, columns: Sequence[Column]) -> None:
+        nominal = np.array([bool(column.categories) for column in columns])
+        self._numeric = np.flatnonzero(~nominal)
+        self._fill = np.array(typical_values(rows, nominal))[self._numeric].tolist()
+        sources, values = [], []
+        for at in np.flatnonzero(nominal).tolist():
+            seen, counts = np.unique(rows[:, at], return_counts=True)
+            common = np.sort(seen[np.argsort(-counts, kind="stable")[:MOST_INDICATORS]])
+            sources += [at] * len(common)
+            values += common.tolist()
+        self._sources, self._values = np.array(sources, np.intp), np.array(values)
+        self.origins = np.concatenate((self._numeric, self._sources))
+        """The column that each output comes from."""
+
+    def __call__(self, rows: Rows) -> Rows:
+        numbers = finite(rows[:, self._numeric], self._fill)
+        return np.hstack((numbers, rows[:, self._sources] == self._values), dtype=np.float64)
+
+
+class FittedEstimator:
+    """The classifier meets only numbers, and classes that count from 0 without gaps."""
+
+    def __init__(
+        self, estimator: Any, rows: Rows, labels: NDArray[np.int32], columns: Sequence[Column], classes: int
+    ) -> None:
+        self._encode, self._classes = Encoder(rows, columns), classes
+        self._seen, numbers = np.unique(labels, return_inverse=True)
+        self._estimator = estimator
+        if len(self._seen) > 1:
+            estimator.fit(self._encode(rows), numbers)
+
+    def answer(self, rows: Rows, devices: NDArray[np.int32] | None = None) -> Answers:
+        encoded = self._encode(rows)
+        classes = self._seen[np.asarray(self._estimator.predict(encoded)).astype(np.intp).ravel()].astype(np.intp)
+        if hasattr(self._estimator, "predict_proba"):
+            probabilities = self._probabilities(encoded)
+            return Answers(classes, 1 - probabilities[:, 0], probabilities)
+        if hasattr(self._estimator, "decision_function"):
+            margins = self._estimator.decision_function(encoded)
+            return Answers(classes, margins if margins.ndim == 1 else margins[:, 1:].max(axis=1) - margins[:, 0])
+        return Answers(classes)
+
+    def decide(self, rows: Rows, devices: NDArray[np.int32] | None = None) -> object:
+        """What a user of the classifier would run, which is what is timed."""
+        return self._estimator.predict(self._encode(rows))
+
+    def probabilities(self, rows: Rows) -> Rows:
+        """For a second stage. Where the classifier has none, they are made from its margins or its answers."""
+        return self._probabilities(self._encode(rows))
+
+    def size(self) -> int | None:
+        try:
+            return len(pickle.dumps((self._encode, self._estimator)))
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return None
+
+    def _probabilities(self, encoded: Rows) -> Rows:
+        estimator, every = self._estimator, np.zeros((len(encoded), self._classes))
+        if len(self._seen) == 1:
+            known = 1.0
+        elif hasattr(estimator, "predict_proba"):
+            known = estimator.predict_proba(encoded)
+        elif hasattr(estimator, "decision_function"):
+            margins = estimator.decision_function(encoded)
+            known = expit(np.column_stack((-margins, margins))) if margins.ndim == 1 else softmax(margins, axis=1)
+        else:
+            known = np.eye(len(self._seen))[estimator.predict(encoded)]
+        every[:, self._seen] = known
+        return every

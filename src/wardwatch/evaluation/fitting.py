@@ -1,0 +1,150 @@
+"""Fitting one competitor. Everything here is handed a table of training rows, and can reach no others."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wardwatch.evaluation.answers import Answers
+from wardwatch.evaluation.competitors import Competitor
+from wardwatch.evaluation.estimators import FittedEstimator
+from wardwatch.learn.dqn import Progress, Settings, Stream
+from wardwatch.learn.hybrid.fitting import Plan, fit_second_stage
+from wardwatch.learn.hybrid.folds import Picks, out_of_fold
+from wardwatch.model.file import save_model
+from wardwatch.model.hybrid import SecondStage
+from wardwatch.tables.table import Column, LabelledTable
+from wardwatch.training.prediction import Predictor
+from wardwatch.training.preparation import Preparation, Rows
+from wardwatch.training.tables import features_of, fit_on_table
+
+Devices = NDArray[np.int32] | None
+
+_FEWEST_SAMPLED = 100  # of each class
+
+
+class Detector(Protocol):
+    """Rows have the training table's columns. Each call is a stream of its own."""
+
+    def answer(self, rows: Rows, devices: Devices) -> Answers: ...
+    def decide(self, rows: Rows, devices: Devices) -> object: ...
+    def size(self) -> int | None: ...
+
+
+class Stage(Detector, Protocol):
+    def probabilities(self, rows: Rows) -> Rows: ...
+
+
+class Fitted(NamedTuple):
+    detector: Detector
+    notes: list[str]
+    progress: Progress | None = None
+
+
+def fit(competitor: Competitor, training: LabelledTable, settings: Mapping[str, Any], seed: int) -> Fitted:
+    if competitor.kind and not competitor.second:
+        product = _Product(competitor.kind, training, settings, seed)
+        return Fitted(product, product.notes, product.progress)
+
+    def fit_stage(table: LabelledTable) -> Stage:
+        if competitor.kind:
+            return _Product(competitor.kind, table, settings, seed)
+        picks = _sample(table.labels, competitor.most_rows, seed)
+        estimator = competitor.estimator(settings, seed)
+        return FittedEstimator(estimator, table.rows[picks], table.labels[picks], table.columns, len(table.classes))
+
+    def fit_and_score(fitting: Picks, scored: Picks) -> Rows:
+        part = training.take(fitting)
+        return fit_stage(part).probabilities(training.rows_as(part.columns, scored))
+
+    first, slots = fit_stage(training), training.devices if training.ordered else None
+    if competitor.second is None:
+        return Fitted(first, [])
+    if competitor.second == "threshold":
+        return Fitted(_Staged(first, SecondStage(None, Settings().rewards.threshold)), [])
+    if competitor.second == "dqn":
+        plan = Plan(Settings(seed=seed), fallback=False)
+        fitted = fit_second_stage(fit_and_score, training.rows, training.labels, features_of(training), slots, plan)
+        return Fitted(_Staged(first, fitted.stage), [], fitted.progress)
+    picks, probabilities, slots = out_of_fold(fit_and_score, training.labels, slots, np.random.default_rng(seed))
+    states = _states(probabilities, slots)
+    columns = tuple(Column(f"state {at}") for at in range(states.shape[1]))
+    return Fitted(_Supervised(first, fit_stage(replace(training.take(picks), rows=states, columns=columns))), [])
+
+
+class _Product:
+    """The model that `train` writes, run as `predict` runs it."""
+
+    def __init__(self, kind: str, training: LabelledTable, settings: Mapping[str, Any], seed: int) -> None:
+        steps, plan = Preparation(seed=seed, **settings), Plan(Settings(seed=seed))
+        self._model, self.progress = fit_on_table(training, kind, steps, plan)
+        names = [column.name for column in training.columns]
+        self._columns = np.array([names.index(feature.name) for feature in self._model.features])
+        self._predictor = Predictor(self._model)
+        is_idle = kind == "hybrid" and self._model.agent is None
+        self.notes = ["the DQN did not beat the threshold on validation rows, so the threshold decides"] * is_idle
+
+    def answer(self, rows: Rows, devices: Devices) -> Answers:
+        decisions = self._predictor.decide(rows[:, self._columns], devices)
+        return Answers(decisions.classes, decisions.scores, decisions.probabilities)
+
+    decide = answer
+
+    def probabilities(self, rows: Rows) -> Rows:
+        return self._predictor.decide(rows[:, self._columns], None).probabilities
+
+    def size(self) -> int:
+        with tempfile.TemporaryDirectory() as folder:
+            save_model(self._model, path := Path(folder, "model"))
+            return path.stat().st_size
+
+
+class _Staged:
+    """Any first stage under the hybrid's second."""
+
+    def __init__(self, first: Stage, second: SecondStage) -> None:
+        self._first, self._second = first, second
+
+    def answer(self, rows: Rows, devices: Devices) -> Answers:
+        probabilities = self._first.probabilities(rows)
+        decisions = self._second.decide(probabilities, rows, devices)
+        return Answers(decisions["action"].astype(np.intp), decisions["score"].astype(float), probabilities)
+
+    decide = answer
+
+    def size(self) -> int | None:
+        first, agent = self._first.size(), self._second.agent
+        return first and first + (agent.weights.nbytes if agent else 0)
+
+
+class _Supervised:
+    """A competitor, and then a second of its kind that reads the agent's state: the history of the first's scores."""
+
+    def __init__(self, first: Stage, second: Stage) -> None:
+        self._first, self._second = first, second
+
+    def answer(self, rows: Rows, devices: Devices) -> Answers:
+        return self._second.answer(_states(self._first.probabilities(rows), devices), None)
+
+    def decide(self, rows: Rows, devices: Devices) -> object:
+        return self._second.decide(_states(self._first.probabilities(rows), devices), None)
+
+    def size(self) -> int | None:
+        first, second = self._first.size(), self._second.size()
+        return first and second and first + second
+
+
+def _states(probabilities: Rows, slots: NDArray[Any] | None) -> Rows:
+    return Stream(probabilities, None, np.zeros(len(probabilities)), slots).states("history").astype(np.float64)
+
+
+def _sample(labels: NDArray[np.int32], most: int | None, seed: int) -> Picks | slice:
+    """About `most` rows in the classes' own shares, but no class is thinned to nothing."""
+    if most is None or len(labels) <= most:
+        return slice(None)
+    shares = np.maximum(most / len(labels), _FEWEST_SAMPLED / np.maximum(np.bincount(labels), 1))
+    return np.flatnonzero(np.random.default_rng(seed).random(len(labels)) < shares[labels])
