@@ -133,7 +133,7 @@ def test_several_evaluations_are_summed_up_and_keep_their_colours():
     assert blocks["summary"].columns == ["Evaluation", "Measure", "a", "b", "c"]
     assert [value for value, _ in blocks["summary"].texts()[1]] == ["y", "F1", "n/a", "0.9500", "0.9300"]
     (a, b), (b_again, c) = ([line.get_color() for line in drawn(blocks[f"{t} roc"]).lines[1:]] for t in "xy")
-    assert b == b_again == drawn(blocks["x effects"]).lines[-1].get_color()
+    assert b == b_again == drawn(blocks["x effects-f1"]).lines[-1].get_color()
     assert len({a, b, c}) == 3
 
 
@@ -173,7 +173,8 @@ def test_latex_keeps_names_as_text(tmp_path):
     write_files(holding(Table("t", "100%", ["a_b", "F1"], [[r"[x]\input{é}&血", Estimate(-0.5, -1, 0)]])), tmp_path)
     text = (tmp_path / "t.tex").read_text("utf-8")
     assert r"\caption{100\%}" in text
-    assert r"{[}x]\textbackslash{}input\{é\}\&(U+8840) & $-$0.5000 {\scriptsize [$-$1, 0]} \\" in text
+    assert r"{[}x]\textbackslash{}input\{é\}\&(U+8840) & " in text
+    assert r"$-$0.5000 \\ {\tiny [$-$1, 0]}" in text
 
 
 def test_pictures_stay_in_their_folder_and_repeat(tmp_path):
@@ -197,3 +198,12 @@ def test_latex_breaks_a_long_table_into_floats(tmp_path):
     text = (tmp_path / "t.tex").read_text()
     assert re.findall(r"row(\d+)", text) == [str(at) for at in range(50)]
     assert text.count("(continued)") == 2
+
+
+def test_comparisons_on_two_measures_stay_apart():
+    evaluation = made_up.of_table()
+    evaluation.comparisons.append(replace(evaluation.comparisons[0], measure="log_loss", verdict="c45 is better"))
+    blocks = blocks_of(evaluation)
+    assert [row[-1] for row in blocks["comparisons-f1"].rows] == ["no difference shown"]
+    assert [row[-1] for row in blocks["comparisons-log_loss"].rows] == ["c45 is better"]
+    assert blocks["effects-log_loss"].note.startswith("Left of 0 favours hybrid")

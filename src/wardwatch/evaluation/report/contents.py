@@ -1,6 +1,6 @@
 """What is said of an evaluation, and in what order: briefly in the terminal, and in full in a document."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from wardwatch.evaluation.report import figures, tables
@@ -20,7 +20,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
         tables.measures(evaluation, "measures", "Scores on the test rows", scores, intervals=False),
         tables.measures(evaluation, "incidents", "Attacks and false incidents", stream, intervals=False),
         tables.costs(evaluation),
-        tables.verdicts(evaluation),
+        *map(tables.verdicts, tables.by_compared_measure(evaluation)),
     ]
     shown = [replace(b, note="") if isinstance(b, Table) else b for b in blocks if _has_content(b)]
     closing = _intervals(evaluation) + (" Each p is corrected by Holm's method." if evaluation.comparisons else "")
@@ -32,14 +32,14 @@ def document_of(evaluations: Sequence[Evaluation]) -> Document:
     order = list(dict.fromkeys(card.name for evaluation in evaluations for card in evaluation.detectors))
     if len(evaluations) == 1:
         (only,) = evaluations
-        return Document(only.title, [_outcome(only), _split(only)], _sections(only, order))
+        return Document(only.title, [*_outcomes(only), _split(only)], _sections(only, order))
     sections = [Section("Summary", [tables.summary(evaluations)])]
     for evaluation in evaluations:
         parts = [
             Section(part.title, [_named(block, evaluation.title) for block in part.flattened()])
             for part in _sections(evaluation, order)
         ]
-        sections.append(Section(evaluation.title, [_outcome(evaluation), *parts]))
+        sections.append(Section(evaluation.title, [*_outcomes(evaluation), *parts]))
     return Document(f"{len(evaluations)} evaluations", [], sections)
 
 
@@ -54,14 +54,7 @@ def _sections(evaluation: Evaluation, order: Sequence[str]) -> list[Section]:
             tables.measures(evaluation, "further-measures", "Further measures", tables.OTHERS),
             *_notes(evaluation),
         ],
-        "Comparisons": [
-            *figures.scores(evaluation, order),
-            *figures.effects(evaluation, order),
-            tables.verdicts(evaluation),
-            tables.tests(evaluation),
-        ]
-        if evaluation.comparisons
-        else [],
+        "Comparisons": _comparisons(evaluation, order),
         "Curves": figures.curves(evaluation, order),
         "Classes": [
             tables.class_scores(evaluation),
@@ -81,12 +74,24 @@ def _sections(evaluation: Evaluation, order: Sequence[str]) -> list[Section]:
     return [section for section in sections if section.blocks]
 
 
+def _comparisons(evaluation: Evaluation, order: Sequence[str]) -> Iterator[Block]:
+    for compared in tables.by_compared_measure(evaluation):
+        yield from figures.scores(compared, order)
+        yield from figures.effects(compared, order)
+        yield tables.verdicts(compared)
+        yield tables.tests(compared)
+
+
 def _named(block: Block, title: str) -> Block:
     return block if isinstance(block, str) else replace(block, name=f"{title[:_TITLE_IN_NAME]} {block.name}")
 
 
 def _has_content(block: Block) -> bool:
     return not isinstance(block, Table) or bool(block.rows)
+
+
+def _outcomes(evaluation: Evaluation) -> list[str]:
+    return [_outcome(compared) for compared in tables.by_compared_measure(evaluation) or [evaluation]]
 
 
 def _outcome(evaluation: Evaluation) -> str:
@@ -108,6 +113,8 @@ def _split(evaluation: Evaluation) -> str:
 def _intervals(evaluation: Evaluation) -> str:
     seeds = len(evaluation.provenance.seeds)
     averaged = f" Each figure is the mean over {seeds} seeds." if seeds > 1 else ""
+    if all(estimate.low is None for card in evaluation.detectors for estimate in card.measures.values()):
+        return f"There are no intervals, with only {evaluation.resampled} to resample.{averaged}"
     return f"Brackets hold 95% intervals, over {evaluation.resampled}.{averaged}"
 
 

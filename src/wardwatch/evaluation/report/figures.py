@@ -1,6 +1,6 @@
 """An evaluation's figures. Each function gives none where the evaluation has nothing to draw."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, islice, pairwise
 
@@ -10,7 +10,7 @@ from wardwatch.evaluation.measures import MEASURES
 from wardwatch.evaluation.report import plots
 from wardwatch.evaluation.report.document import Figure
 from wardwatch.evaluation.report.tables import title_of
-from wardwatch.evaluation.results import Evaluation
+from wardwatch.evaluation.results import Estimate, Evaluation
 
 _RANKED = 20
 _ACTIONS = 7
@@ -21,7 +21,7 @@ def scores(evaluation: Evaluation, order: Sequence[str]) -> Iterator[Figure]:
     found = {card.name: card.measures[key] for card in evaluation.detectors if key in card.measures}
     if any(estimate.value is not None for estimate in found.values()):
         draw = partial(plots.forest, effects=found, x=title, order=order, null=None)
-        yield Figure("scores", f"{title} of each detector", draw, "Lines are 95% intervals.")
+        yield Figure(f"scores-{key}", f"{title} of each detector", draw, _lines(found.values()))
 
 
 def effects(evaluation: Evaluation, order: Sequence[str]) -> Iterator[Figure]:
@@ -29,8 +29,8 @@ def effects(evaluation: Evaluation, order: Sequence[str]) -> Iterator[Figure]:
     if found:
         first, side = evaluation.detectors[0].name, "Right" if _is_higher_better(evaluation) else "Left"
         draw = partial(plots.forest, effects=found, x=f"Difference in {_lower(evaluation.measure)}", order=order)
-        note = f"{side} of 0 favours {first}. Lines are 95% intervals."
-        yield Figure("effects", f"Paired effects: {first} less each other detector", draw, note)
+        note = f"{side} of 0 favours {first}. {_lines(found.values())}"
+        yield Figure(f"effects-{evaluation.measure}", f"Paired effects: {first} less each other detector", draw, note)
 
 
 def curves(evaluation: Evaluation, order: Sequence[str]) -> Iterator[Figure]:
@@ -55,12 +55,13 @@ def latency(evaluation: Evaluation, order: Sequence[str]) -> Iterator[Figure]:
     key = "accuracy" if any("accuracy" in card.measures for card in evaluation.detectors) else evaluation.measure
     cards = [card for card in evaluation.detectors if key in card.measures and card.measures[key].value is not None]
     for name, wording, times in (
-        ("latency-row", "for one row", [card.cost.row_microseconds for card in cards]),
-        ("latency-batch", "a row in batch", [card.cost.batch_microseconds for card in cards]),
+        ("latency-row", "for one row alone", [card.cost.row_microseconds for card in cards]),
+        ("latency-batch", "for each in a batch", [card.cost.batch_microseconds for card in cards]),
     ):
         if points := {card.name: (time, card.measures[key]) for card, time in zip(cards, times, strict=True) if time}:
             draw = partial(plots.scatter, points=points, x=f"Microseconds {wording}", y=title_of(key), order=order)
-            yield Figure(name, f"{title_of(key)} against the time {wording}", draw, "Lines are 95% intervals.")
+            note = _lines(height for _, height in points.values())
+            yield Figure(name, f"{title_of(key)} against the time {wording}", draw, note)
 
 
 def ranking(evaluation: Evaluation) -> Iterator[Figure]:
@@ -112,6 +113,10 @@ def _stepped(curve: plots.Points) -> plots.Points:
     """A straight line between two points would promise precision that no threshold gives."""
     points = sorted(curve, key=lambda point: (point[0], -point[1]))
     return [step for (before, _), point in pairwise(points) for step in ((before, point[1]), point)]
+
+
+def _lines(estimates: Iterable[Estimate]) -> str:
+    return "Lines are 95% intervals." if any(estimate.low is not None for estimate in estimates) else ""
 
 
 def _numbered(values: Sequence[float]) -> plots.Points:

@@ -51,7 +51,7 @@ def _pages(rows: list[_Row]) -> Iterator[list[_Row]]:
     page: list[_Row] = []
     filled = 0
     for row in rows:
-        height = max(len(_wrapped(value)) for value, _ in row)
+        height = max(len(_wrapped(value)) + bool(interval) for value, interval in row)
         if page and filled + height > _PAGE:
             yield page
             page, filled = [], 0
@@ -61,10 +61,11 @@ def _pages(rows: list[_Row]) -> Iterator[list[_Row]]:
 
 
 def _cell(value: str, interval: str, is_numeric: bool) -> str:
-    lines = _wrapped(value)
-    text = r" \\ ".join(map(_escaped, lines)) + (rf" {{\scriptsize {interval}}}" if interval else "")
+    """An interval goes beneath its value, which keeps a table of them narrow enough to read."""
+    lines = [_escaped(line) for line in _wrapped(value)] + ([rf"{{\tiny {interval}}}"] if interval else [])
+    text = r" \\ ".join(lines)
     if len(lines) > 1:
-        return rf"\begin{{tabular}}[t]{{@{{}}l@{{}}}}{text}\end{{tabular}}"
+        text = rf"\begin{{tabular}}[t]{{@{{}}{'r' if is_numeric else 'l'}@{{}}}}{text}\end{{tabular}}"
     return re.sub(r"(?<!e)-", "$-$", text) if is_numeric else text
 
 

@@ -46,6 +46,15 @@ def summary(evaluations: Sequence[Evaluation]) -> Table:
     return Table("summary", "Each evaluation's main measure", columns, rows, "Brackets hold 95% intervals.")
 
 
+def by_compared_measure(evaluation: Evaluation) -> list[Evaluation]:
+    """The evaluation once for each measure that its comparisons go by, with those comparisons alone."""
+    pairs = evaluation.comparisons
+    return [
+        replace(evaluation, measure=key, comparisons=[pair for pair in pairs if pair.measure == key])
+        for key in dict.fromkeys(pair.measure for pair in pairs)
+    ]
+
+
 def verdicts(evaluation: Evaluation) -> Table:
     rows: list[dict[str, Cell]] = [
         {"Against": pair.second, "Difference": pair.difference, "p": pair.bootstrap_p, "Verdict": pair.verdict}
@@ -54,7 +63,7 @@ def verdicts(evaluation: Evaluation) -> Table:
     title = f"{title_of(evaluation.measure)} of {evaluation.detectors[0].name} less that of each other detector"
     note = "By a paired bootstrap. Holm's method corrects p, but not the interval, for the number of comparisons."
     difference: Format = "amount" if format_of(evaluation.measure) == "amount" else "difference"
-    return _table("comparisons", title, rows, note, {"Difference": difference, "p": "p"})
+    return _table(f"comparisons-{evaluation.measure}", title, rows, note, {"Difference": difference, "p": "p"})
 
 
 def tests(evaluation: Evaluation) -> Table:
@@ -65,10 +74,11 @@ def tests(evaluation: Evaluation) -> Table:
         rows.append(row | {"Wins": pair.wins, "Ties": pair.ties, "Losses": pair.losses})
     note = (
         "Each p is corrected by Holm's method. McNemar's exact test is given only where rows are independent. "
-        "Wilcoxon's test, the t test, r and the wins pair the folds and seeds, which share data, so they flatter."
+        "Wilcoxon's test, the t test, r and the wins pair the trials, which share data, so no verdict rests on them."
     )
     formats: dict[str, Format] = {f"{test} p": "p" for test in ("Bootstrap", "McNemar", "Wilcoxon", "Paired t")}
-    return _table("tests", f"Paired tests of {evaluation.detectors[0].name}", rows, note, formats)
+    title = f"{title_of(evaluation.measure)} of {evaluation.detectors[0].name}: the paired tests"
+    return _table(f"tests-{evaluation.measure}", title, rows, note, formats)
 
 
 def costs(evaluation: Evaluation) -> Table:
@@ -83,7 +93,7 @@ def costs(evaluation: Evaluation) -> Table:
         }
         for card in evaluation.detectors
     ]
-    note = "Latencies are for each row, with encoding and every stage. The peak is how far the fit grew the process."
+    note = "Latencies are for a row or a packet, through every stage. The peak is how far the fit grew the process."
     table = _table("costs", "Costs", rows, note, dict.fromkeys(rows[0], "amount"))
     return table if len(table.columns) > 1 else replace(table, rows=[])
 
@@ -100,8 +110,7 @@ def class_scores(evaluation: Evaluation) -> Table:
 def classes(evaluation: Evaluation) -> Table:
     names = dict.fromkeys(name for card in evaluation.detectors for name in card.classes)
     rows: list[dict[str, Cell]] = [
-        {"Class": name, "Detector": card.name}
-        | {title_of(key): value if key in MEASURES else _count(value) for key, value in card.classes[name].items()}
+        {"Class": name, "Detector": card.name, **{title_of(k): _figure(k, v) for k, v in card.classes[name].items()}}
         for name in names
         for card in evaluation.detectors
         if name in card.classes
@@ -112,8 +121,12 @@ def classes(evaluation: Evaluation) -> Table:
 def trials(evaluation: Evaluation) -> Table:
     keys = dict.fromkeys([evaluation.measure, *DECISIONS, *STREAM])
     rows: list[dict[str, Cell]] = [
-        {"Detector": card.name, "Fold": trial.fold, "Seed": str(trial.seed)}
-        | {title_of(key): trial.measures.get(key) for key in keys}
+        {
+            "Detector": card.name,
+            "Fold": trial.fold,
+            "Seed": str(trial.seed),
+            **{title_of(key): trial.measures.get(key) for key in keys},
+        }
         for card in evaluation.detectors
         for trial in card.trials
     ]
@@ -187,8 +200,9 @@ def _is_there(cell: Cell) -> bool:
     return (cell.value if isinstance(cell, Estimate) else cell) is not None
 
 
-def _count(value: float | None) -> float | None:
-    return int(value) if value is not None and float(value).is_integer() else value
+def _figure(key: str, value: float | None) -> float | None:
+    """What is no measure is a count, which may come as a float."""
+    return int(value) if key not in MEASURES and value is not None and float(value).is_integer() else value
 
 
 def _setting(value: Any) -> str:
