@@ -2,8 +2,8 @@
 
     python benchmarks/large_table.py FOLDER [--share 0.1] [--rival]
 
-The values are drawn from a seed. They have the real set's kinds of digits and uneven classes, and floods of one protocol
-overlap, but a score on them says nothing about a detector. What is already in FOLDER is used again.
+The values are drawn from a seed. They have the real set's kinds of digits and uneven classes, and floods of a
+protocol overlap, but a score on them says nothing about a detector. What is already in FOLDER is used again.
 """
 
 import argparse

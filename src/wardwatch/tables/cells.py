@@ -10,7 +10,7 @@ SAMPLE = 5000
 EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _WITH_COMMA = r"^[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?$"
 _WITH_POINT = r"^[-+]?((\d*|\d{1,3}(,\d{3})+)\.\d+([eE][-+]?\d+)?|\d{1,3}(,\d{3}){2,})$"
-_EXACT = 2.0**53
+EXACT = 2.0**53
 _NO_WORDS, _NO_ROWS = pl.Series(dtype=pl.String), pl.Series(dtype=pl.UInt32)
 
 
@@ -61,17 +61,21 @@ def decimal_mark(frame: pl.DataFrame) -> str:
     texts = [column for column in frame.head(SAMPLE) if column.dtype == pl.String]
     if not texts:
         return ""
-    counted = pl.concat(texts).alias("cell").value_counts()
-    values = _plain(counted["cell"])
-    is_clear = ~values.str.contains(EITHER)
-    commas, points = (
-        int(counted["count"].filter(is_clear & values.str.contains(form)).sum()) for form in (_WITH_COMMA, _WITH_POINT)
-    )
+    values = _plain(pl.concat(texts, rechunk=True))
+    commas, points = _count(values.filter(values.str.contains(",", literal=True)), _WITH_COMMA), 0
+    for start in range(0, len(values), SAMPLE):
+        points += _count(values.slice(start, SAMPLE), _WITH_POINT)
+        if points > commas:
+            break
     return "," if commas > points else "." if points else ""
 
 
 def is_inexact(numbers: pl.Series) -> pl.Series:
-    return numbers.is_finite() & (numbers.abs() >= _EXACT)
+    return numbers.is_finite() & (numbers.abs() >= EXACT)
+
+
+def _count(values: pl.Series, form: str) -> int:
+    return int((values.str.contains(form) & ~values.str.contains(EITHER)).sum())
 
 
 def _rows_of(frame: pl.DataFrame, cells: Sequence[str | None]) -> pl.Series:

@@ -4,19 +4,20 @@ import csv
 import io
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from wardwatch.errors import InputError
-from wardwatch.tables.cells import SAMPLE, Block, block_of, decimal_mark, is_inexact
+from wardwatch.tables.cells import EXACT, SAMPLE, Block, block_of, decimal_mark
 from wardwatch.tables.header import HEAD_ROWS, check_width, header_row
 
 log = logging.getLogger(__name__)
 
-BLOCK_BYTES = 2**25
+BLOCK_BYTES = 2**24
 _HEAD_BYTES = 2**20
 
 
@@ -43,7 +44,8 @@ class Delimited:
         self._text = self._next_text(start[sum(map(len, above)) :])
         sample = self._text_frame(SAMPLE + 1)
         self.mark = decimal_mark(sample)
-        self._numeric = self._wordless(block_of(self.header, sample, self.mark, self._line))
+        strays = sample.cast(pl.Float64, strict=False).null_count() - sample.null_count()
+        self._numeric = self._unless_commas(count == 0 for count in strays.row(0))
 
     def blocks(self) -> Iterator[Block]:
         """At least one. Columns that held only plain numbers in the last are parsed straight to numbers."""
@@ -53,7 +55,8 @@ class Delimited:
             is_open = not self._text.endswith((b"\n", b"\r", self._separator.encode()))
             if is_open and frame[-1, -1] is None:
                 log.warning("%s: the last row lacks some cells; the file may have been cut off", self._path)
-            self._line, self._numeric = self._line + len(frame), self._wordless(block)
+            self._line += len(frame)
+            self._numeric = self._unless_commas(cells.words.is_empty() for cells in block.columns)
             yield block
             self._text = self._next_text(b"")
             if self._text == self._lead:
@@ -68,15 +71,17 @@ class Delimited:
             quotes += parts[-1].count(b'"')
         return b"".join(parts)
 
-    def _wordless(self, block: Block) -> set[int]:
-        return {at for at, cells in enumerate(block.columns) if self.mark != "," and cells.words.is_empty()}
+    def _unless_commas(self, are_plain: Iterable[bool]) -> set[int]:
+        """Beside decimal commas, Polars would misread 1.200."""
+        return {at for at, is_plain in enumerate(are_plain) if is_plain and self.mark != ","}
 
     def _typed_frame(self) -> pl.DataFrame:
         try:
             frame = self._parsed(self._numeric, None)
         except pl.exceptions.PolarsError:
             return self._text_frame(None)
-        is_rounded = any(is_inexact(frame.to_series(at)).any() for at in self._numeric)
+        columns = (np.abs(frame.to_series(at).to_numpy()) for at in self._numeric)
+        is_rounded = any(np.isfinite(sizes[sizes >= EXACT]).any() for sizes in columns)
         return self._text_frame(None) if is_rounded else frame
 
     def _text_frame(self, rows: int | None) -> pl.DataFrame:

@@ -42,6 +42,10 @@ def read_labelled(paths: Sequence[Path], reading: Reading | None = None) -> Labe
     columns, left_out = choose_inputs(sheets, reading, labels)
     if not columns:
         raise InputError(f"{first.path}: no column is left to learn from; --keep brings back {listed(left_out)}")
+    kept = frozenset(match(name, first.names) or name for name in reading.keep)
+    for name in set(first.names) - {column.name for column in columns}:
+        for sheet in sheets:
+            sheet.release(name)
     return LabelledTable(
         rows=encode(sheets, columns, positions),
         columns=columns,
@@ -58,7 +62,7 @@ def read_labelled(paths: Sequence[Path], reading: Reading | None = None) -> Labe
         device=reading.device if ordered else None,
         order=order,
         left_out=left_out,
-        kept=frozenset(match(name, first.names) or name for name in reading.keep),
+        kept=kept,
         seconds=seconds[positions] if ordered and seconds is not None else None,
     )
 

@@ -42,6 +42,11 @@ class LabelledTable:
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def inputs(self) -> list[int]:
+        """The columns to learn from. One that is left out may still be held, which spares a large table a copy."""
+        return [at for at, column in enumerate(self.columns) if column.name not in self.left_out]
+
     def take(self, picks: NDArray[np.intp]) -> Self:
         """A copy of some rows, with only the categories and devices that they hold."""
         rows, columns = self.rows[picks], list(self.columns)

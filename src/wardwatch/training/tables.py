@@ -42,7 +42,7 @@ def fit_on_table(
 ) -> Trained:
     """Fit on all rows of a table. Only the kind "hybrid" has a use for `plan`."""
     table, steps, plan = screened(table)[0], steps or Preparation(), plan or Plan()
-    columns, left_out = list(range(len(table.columns))), list(table.left_out)
+    columns, left_out = table.inputs, list(table.left_out)
     if kind == "hybrid" and table.ordered and plan.selects:
         columns, harmful = _lasting(table, columns)
         left_out += harmful
@@ -118,7 +118,7 @@ def summary(table: LabelledTable) -> list[str]:
     for name, reason in table.left_out.items():
         by_reason.setdefault(reason, []).append(name)
     return [
-        f"{table.profile.name if table.profile else 'a table'}: {len(table.rows):,} rows, {len(table.columns)} inputs",
+        f"{table.profile.name if table.profile else 'a table'}: {len(table.rows):,} rows, {len(table.inputs)} inputs",
         f"classes from {source}, the benign one first: {counts}",
         *(f"left out {', '.join(names)} ({reason})" for reason, names in by_reason.items()),
         *(["--keep COL brings a column back"] if by_reason else []),
