@@ -48,7 +48,7 @@ def evaluate_captures(
     `paths` are labelled captures or folders of them. `models` are model files, which are scored as they are; None or
     "shipped" is the shipped one.
     """
-    files = [SHIPPED if model in (None, "shipped") else Path(model or "") for model in models]
+    files = [SHIPPED if model is None or os.fspath(model) == "shipped" else Path(model) for model in models]
     model_names = ["shipped" if file == SHIPPED else file.name for file in files]
     names = [*(competitor.name for competitor in competitors), *model_names]
     check_names(names)
@@ -59,7 +59,8 @@ def evaluate_captures(
     if competitors and len(origins.captures) < 2 and not simulate:
         raise InputError(f"{captures[0]}: one origin leaves nothing to train on; add other captures, or --simulate")
     fitted = [_ready(file, captures) for file in files]
-    settings = {"detectors": names, "folds": len(dealt), "simulate": simulate, "search": search}
+    described = {competitor.name: competitor.description for competitor in competitors}
+    settings = {"detectors": described, "folds": len(dealt), "simulate": simulate, "search": search}
     record = provenance([*captures, *map(labels_path, captures)], seeds, settings)
     refuse_copies(dict(list(record.data.items())[: len(captures)]))
     digests = {name: provenance([file], (), {}).data[file.name] for name, file in zip(model_names, files, strict=True)}
@@ -70,10 +71,7 @@ def evaluate_captures(
     sources = _training_sources(origins, dealt, wards) if competitors else {}
     run = _Run(record.data, checkpoints, on_progress, len(sources) + sum(steps))
     samples = [Sample(source, origin, run.harvest(source)) for source, origin in sources.items()]
-    entries = [
-        (each.name, each.kind, each.second, each.build, each.most_rows, [each.candidates(search, s) for s in seeds])
-        for each in competitors
-    ]
+    entries = [competitor.identity(search, seed) for competitor in competitors for seed in seeds]
     results, parts = {}, []
     for fold, count in zip(dealt, steps, strict=True):
         side = [sample for sample in samples if sample.origin not in fold.test]

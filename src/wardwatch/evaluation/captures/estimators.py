@@ -24,7 +24,7 @@ class EstimatorScorer:
     weights: NDArray[np.float64]  # of benign and attack
 
     def probabilities(self, rows: NDArray[np.float32], picks: NDArray[np.int32]) -> NDArray[np.float64]:
-        chosen = rows[picks[:, None], self.columns]
+        chosen = rows[picks[:, None], self.columns].astype(np.float64)
         if hasattr(self.estimator, "predict_proba"):
             attack = self.estimator.predict_proba(chosen)[:, 1]
         elif hasattr(self.estimator, "decision_function"):
@@ -45,12 +45,12 @@ def fit_estimator(
         weights = weights * (np.bincount(labels) / np.bincount(labels[picks]))[labels]
         rows, labels, weights = rows[picks], labels[picks], weights[picks]
     try:
-        estimator = competitor.estimator(settings, seed)
+        estimator, inputs = competitor.estimator(settings, seed), rows.astype(np.float64)
         if parameter := _weight_parameter(estimator):
-            estimator.fit(rows, labels, **{parameter: weights})
+            estimator.fit(inputs, labels, **{parameter: weights})
         else:
             picks = np.repeat(np.arange(len(rows)), np.rint(weights / weights.min()).astype(int))
-            estimator.fit(rows[picks], labels[picks])
+            estimator.fit(inputs[picks], labels[picks])
     except ValueError as error:
         cause = str(error).strip().partition("\n")[0]
         raise InputError(f"{competitor.name} cannot be fitted on the rows of {tree_name(*view)}: {cause}") from error
