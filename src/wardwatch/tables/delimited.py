@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 BLOCK_BYTES = 2**24
 _HEAD_BYTES = 2**20
+_MOST_CELL_LINES = 2**17  # or a stray quotation mark would draw in the rest of the file
 
 
 class Delimited:
@@ -66,7 +67,7 @@ class Delimited:
         """Whole lines, up to one that ends outside quotation marks."""
         parts = [self._lead, start, self._file.read(BLOCK_BYTES), self._file.readline()]
         quotes = sum(part.count(b'"') for part in parts if b'"' in part)
-        while quotes % 2 and parts[-1]:
+        while quotes % 2 and parts[-1] and len(parts) < _MOST_CELL_LINES:
             parts.append(self._file.readline())
             quotes += parts[-1].count(b'"')
         return b"".join(parts)

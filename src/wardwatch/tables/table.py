@@ -74,7 +74,7 @@ class LabelledTable:
     def rows_as(self, columns: Sequence[Column], picks: NDArray[np.intp]) -> NDArray[np.float64]:
         """Some rows in the columns of another table, to which a category that it lacks is a missing value."""
         places = {column.name: at for at, column in enumerate(self.columns)}
-        rows = self.rows[np.ix_(picks, [places[column.name] for column in columns])]
+        rows = self.rows[picks[:, None], [places[column.name] for column in columns]]
         for at, (name, categories) in enumerate(columns):
             if categories:
                 rows[:, at] = _renumbered(rows[:, at], self.columns[places[name]].categories, categories)

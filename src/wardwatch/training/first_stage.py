@@ -49,7 +49,7 @@ def fit_first_stage(
         _check_smote(labels, len(columns))
     is_large = len(picks) * len(columns) > MOST_CELLS
     grown = picks[_sample(labels, SAMPLE_CELLS // len(columns), steps.seed)] if is_large else picks
-    ready = prepare(table.rows[np.ix_(grown, columns)], table.labels[grown], features, table.ordered, steps)
+    ready = prepare(table.rows[grown[:, None], list(columns)], table.labels[grown], features, table.ordered, steps)
     chosen, features, fill = (
         [columns[at] for at in ready.columns],
         tuple(features[at] for at in ready.columns),

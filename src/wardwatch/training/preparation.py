@@ -66,7 +66,7 @@ def distinct(rows: Rows, labels: Labels, picks: NDArray[np.intp], columns: Seque
     keys = pl.Series(labels[picks]).hash()
     for column in columns:
         keys = pl.DataFrame({"key": keys, "value": rows[:, column][picks]}).hash_rows()
-    return picks[keys.is_first_distinct().to_numpy()]
+    return picks.compress(keys.is_first_distinct().to_numpy())
 
 
 def typical_values(rows: Rows, nominal: NDArray[np.bool_]) -> list[float]:

@@ -38,9 +38,9 @@ def prune(
 ) -> Floats:
     """Prune `nodes` in place, reordering `cases`, and return the (nodes, classes) counts of those that remain."""
     visits, branches = np.zeros(len(nodes), VISIT), np.empty(len(cases), np.int32)
-    cells, steps = (rows.T, (1, len(rows))) if rows.flags.f_contiguous else (rows, (rows.shape[1], 1))
+    cells, down, across = (rows.T, 1, len(rows)) if rows.flags.f_contiguous else (rows, rows.shape[1], 1)
     fill = np.full(rows.shape[1], np.nan) if fill is None else fill
-    route = Route(read_only(cells).ravel(), *steps, fill, cases, nodes, visits, np.empty_like(cases), branches)
+    route = Route(read_only(cells).ravel(), down, across, fill, cases, nodes, visits, np.empty_like(cases), branches)
     pruning = _Pruning(
         confidence=np.nan if confidence is None else float(confidence),
         quantile=np.nan if confidence is None else -NormalDist().inv_cdf(confidence),

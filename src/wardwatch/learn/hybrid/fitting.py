@@ -75,7 +75,7 @@ def fit_second_stage(
     stream = Stream(probabilities, None, labels[picks], slots, None if leaves is None else leaves[picks])
     choices: list[tuple[Stream, Novelty | None]] = [] if plan.novelty else [(stream, None)]
     if plan.novelty is not False:
-        scored = narrowed(rows[picks] if columns is None else rows[np.ix_(picks, columns)])
+        scored = narrowed(rows[picks] if columns is None else rows[picks[:, None], columns])
         envelope = _envelope(scored[stream.labels == 0], features)
         # No agent exists yet, so it is the threshold's alerts that keep a device's own envelope from learning.
         novelty = Watch(None, stream.devices, threshold, envelope).novelty(probabilities, stream.slots, scored)
