@@ -23,8 +23,8 @@ def print_evaluation(evaluation: Evaluation) -> None:
         *map(tables.verdicts, tables.by_compared_measure(evaluation)),
     ]
     shown = [replace(b, note="") if isinstance(b, Table) else b for b in blocks if _has_content(b)]
-    closing = _intervals(evaluation) + (" Each p is corrected by Holm's method." if evaluation.comparisons else "")
-    print_tables([*shown, closing, *_notes(evaluation)])
+    holm = " Each p is corrected by Holm's method." if evaluation.comparisons else ""
+    print_tables([*shown, _intervals(evaluation, main == "accuracy") + holm, *_notes(evaluation)])
 
 
 def document_of(evaluations: Sequence[Evaluation]) -> Document:
@@ -45,7 +45,10 @@ def document_of(evaluations: Sequence[Evaluation]) -> Document:
 
 def _sections(evaluation: Evaluation, order: Sequence[str]) -> list[Section]:
     confusions = [*figures.confusions(evaluation)]
-    reading = "The confusion matrices count the first seed's test rows. A cell's shade is its share of the true class."
+    reading = (
+        "The confusion matrices count the first seed's test rows. A cell's shade is its share of the true class. "
+        f"The benign class is {evaluation.classes[0]}."
+    )
     contents: dict[str, Iterable[Block]] = {
         "Results": [
             _intervals(evaluation),
@@ -107,15 +110,17 @@ def _outcome(evaluation: Evaluation) -> str:
 
 
 def _split(evaluation: Evaluation) -> str:
-    return f"Split: {evaluation.split}. {evaluation.why}"
+    is_named = evaluation.why.lower().startswith(evaluation.split)
+    return f"Split: {evaluation.why}" if is_named else f"Split: {evaluation.split}. {evaluation.why}"
 
 
-def _intervals(evaluation: Evaluation) -> str:
+def _intervals(evaluation: Evaluation, shows_accuracy: bool = True) -> str:
     seeds = len(evaluation.provenance.seeds)
     averaged = f" Each figure is the mean over {seeds} seeds." if seeds > 1 else ""
     if all(estimate.low is None for card in evaluation.detectors for estimate in card.measures.values()):
         return f"There are no intervals, with only {evaluation.resampled} to resample.{averaged}"
-    return f"Brackets hold 95% intervals, over {evaluation.resampled}.{averaged}"
+    wilson = ", but accuracy's is Wilson's" if "accuracy" in evaluation.detectors[0].measures and shows_accuracy else ""
+    return f"Brackets hold 95% intervals from resampling {evaluation.resampled}{wilson}.{averaged}"
 
 
 def _notes(evaluation: Evaluation) -> list[str]:

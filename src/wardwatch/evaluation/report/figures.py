@@ -52,16 +52,18 @@ def confusions(evaluation: Evaluation) -> Iterator[Figure]:
 
 
 def latency(evaluation: Evaluation, order: Sequence[str]) -> Iterator[Figure]:
-    key = "accuracy" if any("accuracy" in card.measures for card in evaluation.detectors) else evaluation.measure
+    known = evaluation.detectors[0].measures
+    key = next((key for key in ("accuracy_resampled", "accuracy") if key in known), evaluation.measure)
+    title = title_of(key.removesuffix("_resampled"))
     cards = [card for card in evaluation.detectors if key in card.measures and card.measures[key].value is not None]
     for name, wording, times in (
         ("latency-row", "for one row alone", [card.cost.row_microseconds for card in cards]),
         ("latency-batch", "for each in a batch", [card.cost.batch_microseconds for card in cards]),
     ):
         if points := {card.name: (time, card.measures[key]) for card, time in zip(cards, times, strict=True) if time}:
-            draw = partial(plots.scatter, points=points, x=f"Microseconds {wording}", y=title_of(key), order=order)
+            draw = partial(plots.scatter, points=points, x=f"Microseconds {wording}", y=title, order=order)
             note = _lines(height for _, height in points.values())
-            yield Figure(name, f"{title_of(key)} against the time {wording}", draw, note)
+            yield Figure(name, f"{title} against the time {wording}", draw, note)
 
 
 def ranking(evaluation: Evaluation) -> Iterator[Figure]:
@@ -105,7 +107,7 @@ def agents(evaluation: Evaluation, order: Sequence[str]) -> Iterator[Figure]:
             commonest = np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[:_ACTIONS])
             series = {names[at]: _numbered(shares[:, at].tolist()) for at in commonest}
             note = f"The {_ACTIONS} commonest of {len(names)}." if len(names) > _ACTIONS else ""
-            draw = partial(plots.lines, series=series, x="Episode", y="Share of actions")
+            draw = partial(plots.lines, series=series, x="Episode", y="Share of rows given each class")
             yield Figure(f"agent-actions-{name}", f"The actions of {name} in training", draw, note)
 
 

@@ -12,6 +12,7 @@ from wardwatch.evaluation.report.rendering import render
 from wardwatch.output import printable, whole_file
 
 _LONG = 30  # rows, past which a table scrolls under its heading
+_PROSE = 24  # characters, past which a column may wrap
 _PIXELS_A_POINT = 1.4
 
 
@@ -56,13 +57,17 @@ def _blocks(section: Section, tables: Iterator[int], figures: Iterator[int]) -> 
 
 
 def _table(table: Table, number: int) -> Iterator[str]:
-    aligned = [' class="number"' if is_numeric else "" for is_numeric in table.numeric()]
+    texts = table.texts()
+    aligned = [
+        ' class="number"' if is_numeric else ' class="prose"' if any(len(row[at][0]) > _PROSE for row in texts) else ""
+        for at, is_numeric in enumerate(table.numeric())
+    ]
     yield f'<figure class="table">\n<figcaption><b>Table {number}.</b> {_text(table.title)}</figcaption>'
     yield f'<div class="scroll{" long" if len(table.rows) > _LONG else ""}">\n<table>\n<thead><tr>'
     for column, align in zip(table.columns, aligned, strict=True):
         yield f'<th scope="col"{align}>{_text(column)}</th>'
     yield "</tr></thead>\n<tbody>"
-    for row in table.texts():
+    for row in texts:
         cells = (escape(value) + (f" <small>{escape(interval)}</small>" if interval else "") for value, interval in row)
         yield f"<tr>{''.join(f'<td{align}>{cell}</td>' for cell, align in zip(cells, aligned, strict=True))}</tr>"
     yield "</tbody>\n</table>\n</div>"

@@ -7,6 +7,7 @@ from typing import Any
 from wardwatch.evaluation.measures import MEASURES
 from wardwatch.evaluation.report.document import Cell, Format, Table
 from wardwatch.evaluation.results import Estimate, Evaluation
+from wardwatch.training.audit import Finding
 
 DECISIONS = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "false_positive_rate", "mcc")
 STREAM = ("attacks_caught", "seconds_to_alert", "rows_to_alert", "false_per_device_day", "false_per_1000_rows")
@@ -110,7 +111,7 @@ def class_scores(evaluation: Evaluation) -> Table:
 def classes(evaluation: Evaluation) -> Table:
     names = dict.fromkeys(name for card in evaluation.detectors for name in card.classes)
     rows: list[dict[str, Cell]] = [
-        {"Class": name, "Detector": card.name, **{title_of(k): _figure(k, v) for k, v in card.classes[name].items()}}
+        {"Class": name, "Detector": card.name, **_figures(card.classes[name])}
         for name in names
         for card in evaluation.detectors
         if name in card.classes
@@ -135,8 +136,13 @@ def trials(evaluation: Evaluation) -> Table:
 
 def chosen(evaluation: Evaluation) -> Table:
     rows: list[dict[str, Cell]] = [
-        {"Detector": card.name, "Fold": trial.fold, "Seed": str(trial.seed), "Tried": len(trial.search) or None}
-        | {"Settings": _setting(trial.settings)}
+        {
+            "Detector": card.name,
+            "Fold": trial.fold,
+            "Seed": str(trial.seed),
+            "Tried": len(trial.search) or None,
+            "Settings": _setting(trial.settings),
+        }
         for card in evaluation.detectors
         for trial in card.trials
         if trial.settings or trial.search
@@ -153,16 +159,20 @@ def parts(evaluation: Evaluation) -> Table:
 
 
 def audit(evaluation: Evaluation) -> Table:
+    """Findings that differ only in their columns share a row, unless they have scores of their own."""
+    alike: dict[object, list[Finding]] = {}
+    for at, one in enumerate(evaluation.findings):
+        alike.setdefault((one.kind, one.evidence, one.excluded) if one.score_with is None else at, []).append(one)
     rows: list[dict[str, Cell]] = [
         {
             "Finding": finding.kind.replace("_", " "),
-            "Columns": ", ".join(finding.columns),
+            "Columns": ", ".join(column for one in (finding, *others) for column in one.columns),
             "Left out": "yes" if finding.excluded else "no",
             "Evidence": finding.evidence,
             "Score with": finding.score_with,
             "Score without": finding.score_without,
         }
-        for finding in evaluation.findings
+        for finding, *others in alike.values()
     ]
     is_scored = any(finding.score_with is not None for finding in evaluation.findings)
     note = "The score is the macro F1 of a quick tree." if is_scored else ""
@@ -200,9 +210,12 @@ def _is_there(cell: Cell) -> bool:
     return (cell.value if isinstance(cell, Estimate) else cell) is not None
 
 
-def _figure(key: str, value: float | None) -> float | None:
+def _figures(values: Mapping[str, float | None]) -> dict[str, Cell]:
     """What is no measure is a count, which may come as a float."""
-    return int(value) if key not in MEASURES and value is not None and float(value).is_integer() else value
+    return {
+        title_of(key): int(value) if key not in MEASURES and value is not None and float(value).is_integer() else value
+        for key, value in values.items()
+    }
 
 
 def _setting(value: Any) -> str:
@@ -214,4 +227,4 @@ def _setting(value: Any) -> str:
         return ", ".join(f"{key}={text}" for key, text in nested.items()) or "defaults"
     if isinstance(value, list | tuple):
         return ", ".join(map(_setting, value)) or "none"
-    return "none" if value is None else str(value)
+    return "none" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
