@@ -1,7 +1,6 @@
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.datasets import load_breast_cancer, load_wine
 
 from wardwatch.errors import InputError
 from wardwatch.tables import leaks
@@ -41,43 +40,24 @@ def cic(rows, *more):
     return pl.DataFrame({name: random.random(rows) for name in (*CIC, "IAT", "Number", *more)})
 
 
-def test_leaks_are_found_by_their_cells(read, flows):
-    count = np.arange(ROWS)
-    frame = flows.with_columns(
-        a=pl.Series([f"10.0.0.{at % 5}" for at in count]),
-        b=pl.Series([f"84:3A:4B:0F:5B:9{at % 2}" for at in count]),
-        c=pl.Series([f"fe80::{at % 3}" for at in count]),
-        d=count + 7,
-        e=np.random.default_rng(0).permutation(ROWS),
-        f=1.7e9 + flows["rate"] * 1000,
-        g=pl.Series([f"2025-03-0{1 + at % 3} 10:00" for at in count]),
-        h=(flows["y"] != "normal").cast(pl.Int8),
-        i=flows["y"].str.to_uppercase(),
-        j=pl.Series([f"flow-{at}" for at in count]),
-    )
-    table = read(frame, label="y")
-    assert table.left_out == (
-        dict.fromkeys("abc", leaks.ADDRESS)
-        | dict.fromkeys("de", leaks.COUNTER)
-        | dict.fromkeys("fg", leaks.CLOCK)
-        | dict.fromkeys("hi", leaks.SECOND_LABEL)
-        | {"j": leaks.FREE_TEXT}
-    )
-    assert names(table) == ["rate", "proto"]
-    assert names(read(frame, label="y", keep=["A", "d"], drop=["proto"])) == ["rate", "a", "d"]
+def test_cells_decide_nothing_but_a_columns_type(read, flows):
+    frame = flows.with_columns(a=pl.Series([f"10.0.0.{at % 5}" for at in range(ROWS)]), b=np.arange(ROWS), c=flows["y"])
+    assert names(read(frame, label="y")) == ["rate", "proto", "a", "b", "c"]
+
+
+def test_text_past_the_limit_of_categories_is_left_out(read):
+    frame = pl.DataFrame({"a": [f"note {at}" for at in range(10_001)], "b": 1, "y": np.arange(10_001) % 2})
+    assert read(frame, label="y").left_out == {"a": leaks.FREE_TEXT}
+    with pytest.raises(InputError, match="'a' has 10,001 categories, and the limit is 10,000"):
+        read(frame, label="y", keep=["a"])
 
 
 def test_leaks_are_found_by_their_names(read, flows):
     leaking = ["srcip", "Dst IP", "id.orig_h", "SrcMac", "tcp.dstport", "Timestamp", "Flow ID", "attack_cat"]
     honest = ["ip.ttl", "orig_ip_bytes", "Time_To_Live", "support", "tcp.time_delta", "ports_tried"]
+    honest += ["time", "unique_dst_port", "packets_per_ip"]
     table = read(flows.with_columns(pl.col("rate").alias(name) for name in leaking + honest), label="y")
     assert list(table.left_out) == leaking
-
-
-@pytest.mark.parametrize("load", [load_breast_cancer, load_wine])
-def test_honest_sets_lose_nothing(read, load):
-    frame = pl.DataFrame(load(as_frame=True).frame.to_dict("list"))
-    assert read(frame, label="target").left_out == {}
 
 
 def test_the_benign_class_comes_first_and_case_makes_no_new_class(read, flows, caplog):

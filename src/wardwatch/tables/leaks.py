@@ -37,7 +37,7 @@ _TALLY = r"(n|num|number|count|ct|unique|distinct|same) .*|.* (per|since) .*"
 
 
 def by_name(name: str) -> str | None:
-    """Why a column of this name should be no input. A name that a measurement may have, such as `time`, says nothing."""
+    """Why a column of this name should be no input. A name that may be a measurement's, like `time`, says nothing."""
     words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
     if re.fullmatch(_TALLY, words):
         return None

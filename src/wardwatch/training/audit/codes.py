@@ -11,6 +11,7 @@ from wardwatch.training.audit.tally import ENOUGH_ROWS, Leak, Tally, are_whole, 
 
 _MOST_CATEGORIES = 1000
 _MOST_CLASSES = 100
+_PURE = 0.97
 _PROTOCOLS = frozenset(
     {"tcp", "udp", "icmp", "arp", "igmp", "dns", "dhcp", "ntp", "http", "https", "tls", "ssl", "ssh", "ftp", "telnet"}
     | {"mqtt", "coap", "hl7", "dicom", "modbus"}
@@ -18,23 +19,31 @@ _PROTOCOLS = frozenset(
 _PROTOCOL_NUMBERS = frozenset({1, 2, 6, 17, 58})
 
 
+def text(values: NDArray[np.float64], column: Column) -> Leak | None:
+    cells = pl.Series(column.categories).gather(values[~np.isnan(values)].astype(np.intp))
+    if reason := leaks.by_spelling(cells):
+        return Leak(reason, f"most values are written as {'addresses' if reason == leaks.ADDRESS else 'times'}")
+    if cells.n_unique() > min(_MOST_CATEGORIES, max(len(cells) / 2, ENOUGH_ROWS)):
+        return Leak(leaks.FREE_TEXT, f"{cells.n_unique():,} different texts in {len(cells):,} rows")
+    return None
+
+
 def code(
-    values: NDArray[np.float64], column: Column, labels: NDArray[np.int32], classes: tuple[str, ...]
+    values: NDArray[np.float64],
+    column: Column,
+    labels: NDArray[np.int32],
+    classes: tuple[str, ...],
+    distinct: NDArray[np.intp],
 ) -> Leak | None:
-    present = values[~np.isnan(values)]
-    if column.categories and len(present):
-        cells = pl.Series(column.categories).gather(present.astype(np.intp))
-        if reason := leaks.by_spelling(cells):
-            return Leak(reason, f"most values are written as {'addresses' if reason == leaks.ADDRESS else 'times'}")
-        if cells.n_unique() > min(_MOST_CATEGORIES, max(len(cells) / 2, ENOUGH_ROWS)):
-            return Leak(leaks.FREE_TEXT, f"{cells.n_unique():,} different texts in {len(cells):,} rows")
+    """`distinct` leaves out copies of rows, which would make any value seem to give the class."""
     if len(values) < ENOUGH_ROWS or not 2 <= len(np.unique(values)) <= len(values) / 2 or labels.min() == labels.max():
         return None
     tally = Tally.of(values, labels)
     words = [folded(column.categories[int(n)]) if n >= 0 else "" for n in tally.values] if column.categories else []
     if _are_protocols(tally, words):
         return None
-    return _second_label(tally, words, classes) or _recording(values, tally) or _identifier(tally, words)
+    found = _second_label(tally, words, classes) or _recording(values, tally)
+    return found or _identifier(values[distinct], labels[distinct], bool(words))
 
 
 def _are_protocols(tally: Tally, words: list[str]) -> bool:
@@ -97,28 +106,26 @@ def _recording(values: NDArray[np.float64], tally: Tally) -> Leak | None:
     return Leak(leaks.IDENTIFIER, f"it is constant over each of {len(starts):,} blocks of rows, each of one class")
 
 
-def _identifier(tally: Tally, words: list[str]) -> Leak | None:
-    """A code's value gives the class, and the next value up says little. Near values of a measurement are alike."""
-    count, skill = len(tally.values), tally.skill()
-    if count < 8 or skill < 0.5:
+def _identifier(values: NDArray[np.float64], labels: NDArray[np.int32], is_text: bool) -> Leak | None:
+    present = ~np.isnan(values)
+    if np.count_nonzero(present) < max(ENOUGH_ROWS, len(values) / 2):
         return None
-    if words:
-        is_code = skill > 0.97
-    else:
-        numbers = tally.values[np.isfinite(tally.values)]
-        sizes = tally.counts.sum(axis=1)
-        # Sizes and counts pile up on a few values, while hosts and sessions share the rows among them.
-        is_even = sizes.sum() ** 2 / np.sum(sizes**2) > count / 4
-        is_dense = are_whole(numbers) and np.median(np.diff(numbers)) == 1 and np.ptp(numbers) < 3 * count
-        changes = np.count_nonzero(np.diff(tally.counts.argmax(axis=1)))
-        is_pure = skill > 0.97 and changes > np.count_nonzero(tally.counts.sum(axis=0))
-        is_jagged = count >= 16 and tally.skill(step=1) < skill / 3
-        are_arbitrary = (is_dense or count >= 30 or numbers[0] > 65_535) and not thins_out(
-            np.repeat(numbers, sizes[np.isfinite(tally.values)])
-        )
-        is_code = (is_pure and is_dense) or (
-            is_even and are_arbitrary and (is_pure or (is_jagged and are_whole(numbers)))
-        )
-    if not is_code:
+    tally = Tally.of(values[present], labels[present])
+    count, skill = len(tally.values), tally.skill()
+    if count < 8 or skill < 0.5 or not (skill > _PURE if is_text else _are_arbitrary(values[present], tally)):
         return None
     return Leak(leaks.IDENTIFIER, f"its {count:,} values act as names: rows that share one mostly share a class")
+
+
+def _are_arbitrary(values: NDArray[np.float64], tally: Tally) -> bool:
+    """A code gives the class, and the next code up says little. Near values of a measurement are alike."""
+    count, skill, sizes = len(tally.values), tally.skill(), tally.counts.sum(axis=1)
+    is_whole = are_whole(tally.values)
+    is_dense = is_whole and np.median(np.diff(tally.values)) == 1 and np.ptp(tally.values) < 3 * count
+    changes = np.count_nonzero(np.diff(tally.counts[sizes >= np.median(sizes) / 2].argmax(axis=1)))
+    is_pure = skill > _PURE and changes > np.count_nonzero(tally.counts.sum(axis=0))
+    if is_pure and is_dense:
+        return True
+    is_even = tally.is_even() and not thins_out(values)
+    is_jagged = is_whole and count >= 16 and tally.skill(step=1) < skill / 3
+    return bool(is_even and (is_dense or count >= 30 or tally.values[0] > 65_535) and (is_pure or is_jagged))

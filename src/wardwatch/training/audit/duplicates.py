@@ -1,5 +1,7 @@
 """Rows with equal inputs, within a table and across a split."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,15 +14,15 @@ _MIXERS = (np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB))  # Spli
 
 def row_keys(table: LabelledTable) -> NDArray[np.uint64]:
     """A hash of each row's inputs, equal for duplicates. NaN equals NaN, and -0 equals 0."""
-    return keys_of(table, range(len(table.columns)))
+    return keys_of(table.rows, range(len(table.columns)))
 
 
-def keys_of(table: LabelledTable, columns: range | list[int]) -> NDArray[np.uint64]:
-    keys = np.ones(len(table), np.uint64)
-    for start in range(0, len(table), _BLOCK):
+def keys_of(rows: NDArray[np.float64], columns: Sequence[int]) -> NDArray[np.uint64]:
+    keys = np.ones(len(rows), np.uint64)
+    for start in range(0, len(rows), _BLOCK):
         block = keys[start : start + _BLOCK]
         for column in columns:
-            values = table.rows[start : start + _BLOCK, column].astype(np.float64) + 0.0
+            values = rows[start : start + _BLOCK, column].astype(np.float64) + 0.0
             values[np.isnan(values)] = np.nan
             block += values.view(np.uint64)
             for mixer in _MIXERS:

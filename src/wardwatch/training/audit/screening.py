@@ -1,6 +1,7 @@
 """Leaving out identifiers, counters, clocks and second labels, by the rows at hand and no others."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +10,18 @@ from numpy.typing import NDArray
 from wardwatch.errors import InputError
 from wardwatch.tables.sheet import listed
 from wardwatch.tables.table import LabelledTable
-from wardwatch.training.audit.codes import code
+from wardwatch.training.audit.codes import code, text
+from wardwatch.training.audit.duplicates import keys_of
 from wardwatch.training.audit.findings import Finding, kind_of
 from wardwatch.training.audit.sequences import counter_or_clock
 from wardwatch.training.audit.tally import Leak
 
 _MOST_ROWS = 30_000
-_FLOW_MEASURES = re.compile(r"duration_s|protocol|(fwd|bwd)_(packets|bytes|syn|fin|rst|psh|ack|(size|gap)_\w+)")
+_MOST_CELLS = 5_000_000
+_FLOW_MEASURES = re.compile(
+    r"duration_s|protocol(_name)?|icmp_(type|code)|ended_by"
+    r"|(fwd|bwd)_(packets|bytes|syn|fin|rst|psh|ack|(size|gap)_\w+)"
+)
 """What `wardwatch flows` measures. A short capture can make any of these look like a label."""
 
 
@@ -34,16 +40,28 @@ def screened(table: LabelledTable) -> tuple[LabelledTable, list[Finding]]:
 
 
 def leaks_in(table: LabelledTable) -> dict[str, Leak]:
-    picks = sample(table, _MOST_ROWS)
-    labels, found = table.labels[picks], {}
-    for at, column in enumerate(table.columns):
-        values = table.rows[picks, at].astype(np.float64)
-        # No clock or code is anywhere near this large, and sums of such values would overflow.
-        values[np.abs(values) > 1e100] = np.nan
-        leak = None if column.categories else counter_or_clock(values, labels)
-        if leak := leak or code(values, column, labels, table.classes):
-            found[column.name] = leak
-    return found
+    picks = sample(table, min(_MOST_ROWS, _MOST_CELLS // len(table.columns)))
+    rows, labels = table.rows[picks].astype(np.float64, order="F"), table.labels[picks]
+    # No clock or code is anywhere near this large, and sums of such values would overflow.
+    rows[np.abs(rows) > 1e100] = np.nan
+    everything = range(len(table.columns))
+    # Copies of rows would hide a counter. Where no fine measurement tells rows apart, equal rows are no copies.
+    is_fine = any(2 * len(np.unique(values[values != np.floor(values)])) >= len(rows) for values in rows.T)
+    distinct = _distinct(rows, everything) if is_fine else np.arange(len(rows))
+    found = [
+        text(rows[:, at], column) if column.categories else counter_or_clock(rows[distinct, at], labels[distinct])
+        for at, column in enumerate(table.columns)
+    ]
+    distinct = _distinct(rows, [at for at in everything if not found[at]])
+    return {
+        column.name: leak
+        for at, column in enumerate(table.columns)
+        if (leak := found[at] or code(rows[:, at], column, labels, table.classes, distinct))
+    }
+
+
+def _distinct(rows: NDArray[np.float64], columns: Sequence[int]) -> NDArray[np.intp]:
+    return np.sort(np.unique(keys_of(rows, columns), return_index=True)[1])
 
 
 def sample(table: LabelledTable, most: int, seed: int = 0) -> NDArray[np.intp]:

@@ -16,7 +16,7 @@ def counter_or_clock(values: NDArray[np.float64], labels: NDArray[np.int32]) -> 
     values, labels = values[finite], labels[finite]
     if len(np.unique(values)) < ENOUGH_ROWS:
         return None
-    tests = (_dates, _numbers_the_rows, _keeps_rising, _cuts_into_runs)
+    tests = (_dates, _numbers_the_rows, _keeps_rising, _cuts_into_runs, _marks_spells)
     return next(filter(None, (test(values, labels) for test in tests)), None)
 
 
@@ -57,26 +57,50 @@ def _keeps_rising(values: NDArray[np.float64], labels: NDArray[np.int32]) -> Lea
     # Flows are written as they end, so their starts are only roughly in order.
     if not is_steady and abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) < 0.995:
         return None
-    is_whole, repeats = are_whole(values), np.mean(np.diff(values) == 0) > 0.1
+    is_whole = are_whole(values)
     counts = is_whole and np.mean(np.abs(np.diff(values)) == 1) > 0.5
-    # A table may also be sorted by a measurement, which has tails, or is rounded and so repeats.
-    if not counts and (thins_out(values) or (repeats and not (is_whole and Tally.of(values, labels).skill() > 0.5))):
+    if not counts and _is_sorted_measurement(values, labels):
         return None
     evidence = f"it moves one way from row to row, between {distinct[0]:.10g} and {distinct[-1]:.10g}"
     return Leak(leaks.COUNTER if is_whole else leaks.CLOCK, evidence)
 
 
+def _is_sorted_measurement(values: NDArray[np.float64], labels: NDArray[np.int32]) -> bool:
+    """It has tails, or is rounded and so repeats. Whole seconds and sessions repeat too, but evenly and by class."""
+    if thins_out(values) or thins_out(values[labels == np.bincount(labels).argmax()]):
+        return True
+    tally = Tally.of(values, labels)
+    return bool(np.mean(np.diff(values) == 0) > 0.1) and not (
+        are_whole(values) and tally.is_even() and tally.skill() > 0.5
+    )
+
+
 def _cuts_into_runs(values: NDArray[np.float64], labels: NDArray[np.int32]) -> Leak | None:
-    """Sorting by a clock brings back the attacks' runs. A measurement gives a class one or two ranges, or blurs them."""
+    """Sorting by a clock brings back the attacks' runs. A measurement gives a class few ranges, or blurs them."""
     if len(np.unique(values)) < len(values) / 2 or _neighbours_agree(values, labels) < 0.9 or thins_out(values):
         return None
     ranked = labels[np.argsort(values)]
     starts = np.flatnonzero(np.diff(ranked, prepend=-1))
     long = ranked[starts[np.diff(starts, append=len(ranked)) >= 10]]
     runs = np.count_nonzero(np.diff(long, prepend=-1))
-    if runs < len(np.unique(labels)) + 4:
+    if runs < len(np.unique(labels)) + 3:
         return None
     return Leak(leaks.CLOCK, f"sorted by it, the classes take turns in {runs:,} sharply cut runs")
+
+
+def _marks_spells(values: NDArray[np.float64], labels: NDArray[np.int32]) -> Leak | None:
+    """The same where benign traffic goes on during attacks: only a narrow range of an even spread tells the class."""
+    distinct, firsts = np.unique(values, return_index=True)
+    labels, steps = labels[firsts], np.linspace(0, 1, len(distinct), endpoint=False)
+    if len(distinct) < len(values) / 2 or chance_of_change(labels) * len(labels) < 100:
+        return None
+    narrow, wide = (
+        Tally.of(np.arange(len(labels)) // 10.0, labels).skill(),
+        Tally.of(np.floor(6 * steps), labels).skill(),
+    )
+    if narrow < max(0.15, 3 * wide) or np.abs((distinct - distinct[0]) / np.ptp(distinct) - steps).max() > 0.1:
+        return None
+    return Leak(leaks.CLOCK, "its values are evenly spread, and sorted by it the attacks come in many short spells")
 
 
 def _neighbours_agree(values: NDArray[np.float64], labels: NDArray[np.int32]) -> float:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ Split = tuple[NDArray[np.intp], NDArray[np.intp]]
 """The numbers of the training rows, and of the test rows."""
 
 _MOST_SCORED = 60
+_SIDE = re.compile(r"(?:^|[^a-z])(train|test)(?:ing)?(?![a-z])", re.IGNORECASE)
 
 
 def audit(table: LabelledTable, fold: Split | None = None, seed: int = 0) -> list[Finding]:
@@ -34,7 +36,7 @@ def audit(table: LabelledTable, fold: Split | None = None, seed: int = 0) -> lis
     varied = {name: at for name, at in others.items() if name not in constant}
     of_columns = [
         *(finding_of(table, name, leak) for name, leak in found.items()),
-        *(Finding(kind_of(why), (name,), why, True) for name, why in table.left_out.items() if name not in found),
+        *(_by_word(name, why, name in places) for name, why in table.left_out.items() if name not in found),
         *_predictive(table, trial, varied),
     ]
     findings = []
@@ -52,6 +54,13 @@ def audit(table: LabelledTable, fold: Split | None = None, seed: int = 0) -> lis
     if inputs:
         findings += [*_repeats(table, trial, inputs, guesses, fold), *_runs(table, trial, inputs, usual)]
     return findings
+
+
+def _by_word(name: str, reason: str, was_read: bool) -> Finding:
+    """A column that is out already, on the word of its name, its data set, the user or an earlier screening."""
+    if was_read:
+        return Finding("left_out", (name,), f"{reason}; its cells alone do not show this", True)
+    return Finding(kind_of(reason), (name,), reason, True)
 
 
 def _is_constant(values: NDArray[np.float64]) -> bool:
@@ -79,7 +88,7 @@ def _repeats(
     table: LabelledTable, trial: Trial, inputs: list[int], guesses: NDArray[np.int32], fold: Split | None
 ) -> Iterator[Finding]:
     """The scores are of all held-out rows, and of those that are not such repeats."""
-    keys = keys_of(table, inputs)
+    keys = keys_of(table.rows, inputs)
     sampled = keys[trial.picks]
     seen, in_conflict = is_among(sampled, sampled[~trial.held_out]), conflicting(sampled, trial.labels)
     for finding in repeats_within(keys, table.labels) + (repeats_across(keys, table.labels, *fold) if fold else []):
@@ -101,10 +110,15 @@ def _runs(table: LabelledTable, trial: Trial, inputs: list[int], usual: float | 
 
 def usual_split(table: LabelledTable, seed: int) -> tuple[str, Split]:
     """The split that most papers would use, and its name."""
-    sides = [re.search(r"[_-](train|test)(?:\.|$)", file.name, re.IGNORECASE) for file in table.files]
-    names = [side[1].lower() if side else None for side in sides]
+    names = [published_side(file) for file in table.files]
     if set(names) == {"train", "test"}:
         is_test = np.repeat([name == "test" for name in names], table.file_rows)[table.positions]
         return "the published split", (np.flatnonzero(~is_test), np.flatnonzero(is_test))
     order = np.random.default_rng(seed).permutation(len(table))
     return "a shuffled 80/20 split", (order[len(table) // 5 :], order[: len(table) // 5])
+
+
+def published_side(file: Path) -> str | None:
+    """The word train or test, where the name of the file or of its folder has it."""
+    found = _SIDE.findall(file.name) or _SIDE.findall(file.parent.name)
+    return found[-1].lower() if found else None

@@ -24,6 +24,11 @@ class Tally(NamedTuple):
         width = int(labels.max()) + 1
         return cls(distinct, np.bincount(places * width + labels, minlength=len(distinct) * width).reshape(-1, width))
 
+    def is_even(self) -> bool:
+        """Sizes and counts pile up on a few values, while hosts, sessions and seconds share the rows among them."""
+        sizes = self.counts.sum(axis=1)
+        return bool(sizes.sum() ** 2 / np.sum(sizes**2) > len(sizes) / 4)
+
     def skill(self, step: int = 0) -> float:
         """How much more often than by chance a row shares its class with another row of its value, up to 1.
 

@@ -1,0 +1,33 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+
+@pytest.fixture
+def table(tmp_path):
+    random = np.random.default_rng(0)
+    y = random.integers(0, 2, 200)
+    columns = {"rate": random.normal(y), "a\x1b[2J": np.arange(200), "b": y, "c": 1 - y, "dst_port": 80, "label": y}
+    pl.DataFrame(columns).write_csv(tmp_path / "t.csv")
+    return tmp_path / "t.csv"
+
+
+def test_the_audit_excludes_what_train_leaves_out(wardwatch, table):
+    findings = json.loads(wardwatch("audit", table, "--json", "--keep", "c").stdout)["findings"]
+    assert {name for one in findings if one["excluded"] for name in one["columns"]} == {"a\x1b[2J", "b", "dst_port"}
+    assert [one["columns"] for one in findings if one["kind"] == "second_label"] == [["b"], ["c"]]
+    said = wardwatch("train", table, "--keep", "c", "--kind", "c45", "-o", table.with_name("model")).stderr
+    for words in ("dst_port (a port)", "[2J (a counter or identifier)", "b (a second label)", "c is kept"):
+        assert words in said
+
+
+def test_names_cannot_steer_the_terminal(wardwatch, table):
+    assert r"counter: a\x1b[2J" in wardwatch("audit", table).stdout
+
+
+def test_a_capture_is_refused(wardwatch):
+    done = wardwatch("audit", "ward.pcap")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "the audit reads tables" in done.stderr
