@@ -152,7 +152,13 @@ def chosen(evaluation: Evaluation) -> Table:
 
 def parts(evaluation: Evaluation) -> Table:
     rows: list[dict[str, Cell]] = [
-        {"Fold": p.fold, "Seed": str(p.seed), "Training": p.training, "Validation": p.validation, "Test": p.test}
+        {
+            "Fold": p.fold,
+            "Seed": str(p.seed),
+            "Training": p.training,
+            "Validation": p.validation or None,
+            "Test": p.test,
+        }
         for p in evaluation.parts
     ]
     return _table("split", "The size of each part", rows)
