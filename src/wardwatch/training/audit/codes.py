@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from wardwatch.tables import leaks
 from wardwatch.tables.sheet import folded
 from wardwatch.tables.table import Column
-from wardwatch.training.audit.tally import ENOUGH_ROWS, Leak, Tally, are_whole, thins_out
+from wardwatch.training.audit.tally import ENOUGH_ROWS, Leak, Tally, are_whole, has_tails
 
 _MOST_CATEGORIES = 1000
 _MOST_CLASSES = 100
@@ -42,7 +42,7 @@ def code(
     words = [folded(column.categories[int(n)]) if n >= 0 else "" for n in tally.values] if column.categories else []
     if _are_protocols(tally, words):
         return None
-    found = _second_label(tally, words, classes) or _recording(values, tally)
+    found = _second_label(tally, words, classes) or _recording(values, labels, tally)
     return found or _identifier(values[distinct], labels[distinct], bool(words))
 
 
@@ -98,10 +98,12 @@ def _are_small_codes(values: NDArray[np.float64]) -> bool:
     return are_whole(present) and present[0] >= -1 and present[-1] <= len(values) + 1
 
 
-def _recording(values: NDArray[np.float64], tally: Tally) -> Leak | None:
+def _recording(values: NDArray[np.float64], labels: NDArray[np.int32], tally: Tally) -> Leak | None:
     """One value for each file that went into the table."""
     starts = np.flatnonzero(np.diff(np.searchsorted(tally.values, values), prepend=-1))
     if not 3 <= len(tally.values) == len(starts) <= len(values) / 10 or tally.skill() < 0.99:
+        return None
+    if (leaks.rises(values) or leaks.rises(-values)) and has_tails(values, labels):
         return None
     return Leak(leaks.IDENTIFIER, f"it is constant over each of {len(starts):,} blocks of rows, each of one class")
 
@@ -112,20 +114,24 @@ def _identifier(values: NDArray[np.float64], labels: NDArray[np.int32], is_text:
         return None
     tally = Tally.of(values[present], labels[present])
     count, skill = len(tally.values), tally.skill()
-    if count < 8 or skill < 0.5 or not (skill > _PURE if is_text else _are_arbitrary(values[present], tally)):
+    if (
+        count < 8
+        or skill < 0.5
+        or not (skill > _PURE if is_text else _are_arbitrary(values[present], labels[present], tally))
+    ):
         return None
     return Leak(leaks.IDENTIFIER, f"its {count:,} values act as names: rows that share one mostly share a class")
 
 
-def _are_arbitrary(values: NDArray[np.float64], tally: Tally) -> bool:
+def _are_arbitrary(values: NDArray[np.float64], labels: NDArray[np.int32], tally: Tally) -> bool:
     """A code gives the class, and the next code up says little. Near values of a measurement are alike."""
     count, skill, sizes = len(tally.values), tally.skill(), tally.counts.sum(axis=1)
     is_whole = are_whole(tally.values)
     is_dense = is_whole and np.median(np.diff(tally.values)) == 1 and np.ptp(tally.values) < 3 * count
-    changes = np.count_nonzero(np.diff(tally.counts[sizes >= np.median(sizes) / 2].argmax(axis=1)))
+    # Where the tails of two classes meet, the few rows of a value fall either way.
+    are_sure = (sizes >= np.median(sizes) / 2) & (tally.counts.max(axis=1) > 0.9 * sizes)
+    changes = np.count_nonzero(np.diff(tally.counts[are_sure].argmax(axis=1)))
     is_pure = skill > _PURE and changes > np.count_nonzero(tally.counts.sum(axis=0))
-    if is_pure and is_dense:
-        return True
-    is_even = tally.is_even() and not thins_out(values)
+    is_spread = tally.is_even() and (is_dense or count >= 30 or tally.values[0] > 65_535)
     is_jagged = is_whole and count >= 16 and tally.skill(step=1) < skill / 3
-    return bool(is_even and (is_dense or count >= 30 or tally.values[0] > 65_535) and (is_pure or is_jagged))
+    return bool((is_pure and is_dense) or (is_spread and (is_pure or is_jagged))) and not has_tails(values, labels)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.tables import leaks
-from wardwatch.training.audit.tally import ENOUGH_ROWS, Leak, Tally, are_whole, chance_of_change, thins_out
+from wardwatch.training.audit.tally import ENOUGH_ROWS, Leak, Tally, are_whole, chance_of_change, has_tails
 
 _EPOCH_UNITS = (1, 1e3, 1e6, 1e9)
 _LARGE = 1e6
@@ -46,7 +46,7 @@ def _numbers_the_rows(values: NDArray[np.float64], labels: NDArray[np.int32]) ->
     in_class = np.diff(values[order])[np.diff(labels[order]) == 0]
     for gaps, where in ((np.diff(np.sort(values)), ""), (in_class, " within a class")):
         step = gaps[gaps > 0].min(initial=np.inf)
-        if np.count_nonzero(gaps == step) >= 20 * max(np.count_nonzero(gaps == 0), 1):
+        if np.count_nonzero(gaps == step) >= 20 * max(int(np.count_nonzero(gaps == 0)), 1):
             return Leak(leaks.COUNTER, f"whole numbers in steps of {step:g} that hardly ever repeat{where}")
     return None
 
@@ -67,7 +67,7 @@ def _keeps_rising(values: NDArray[np.float64], labels: NDArray[np.int32]) -> Lea
 
 def _is_sorted_measurement(values: NDArray[np.float64], labels: NDArray[np.int32]) -> bool:
     """It has tails, or is rounded and so repeats. Whole seconds and sessions repeat too, but evenly and by class."""
-    if thins_out(values) or thins_out(values[labels == np.bincount(labels).argmax()]):
+    if has_tails(values, labels):
         return True
     tally = Tally.of(values, labels)
     return bool(np.mean(np.diff(values) == 0) > 0.1) and not (
@@ -77,7 +77,7 @@ def _is_sorted_measurement(values: NDArray[np.float64], labels: NDArray[np.int32
 
 def _cuts_into_runs(values: NDArray[np.float64], labels: NDArray[np.int32]) -> Leak | None:
     """Sorting by a clock brings back the attacks' runs. A measurement gives a class few ranges, or blurs them."""
-    if len(np.unique(values)) < len(values) / 2 or _neighbours_agree(values, labels) < 0.9 or thins_out(values):
+    if len(np.unique(values)) < len(values) / 2 or _neighbours_agree(values, labels) < 0.9 or has_tails(values, labels):
         return None
     ranked = labels[np.argsort(values)]
     starts = np.flatnonzero(np.diff(ranked, prepend=-1))
@@ -95,7 +95,7 @@ def _marks_spells(values: NDArray[np.float64], labels: NDArray[np.int32]) -> Lea
     if len(distinct) < len(values) / 2 or chance_of_change(labels) * len(labels) < 100:
         return None
     narrow, wide = (
-        Tally.of(np.arange(len(labels)) // 10.0, labels).skill(),
+        Tally.of(np.floor(steps * len(labels) / 10), labels).skill(),
         Tally.of(np.floor(6 * steps), labels).skill(),
     )
     if narrow < max(0.15, 3 * wide) or np.abs((distinct - distinct[0]) / np.ptp(distinct) - steps).max() > 0.1:

@@ -39,7 +39,7 @@ def audit(table: LabelledTable, fold: Split | None = None, seed: int = 0) -> lis
         *(_by_word(name, why, name in places) for name, why in table.left_out.items() if name not in found),
         *_predictive(table, trial, varied),
     ]
-    findings = []
+    findings: list[Finding] = []
     for finding in of_columns:
         at = places.get(finding.columns[0])
         if at is None or len(findings) >= _MOST_SCORED:

@@ -51,8 +51,18 @@ def chance_of_change(labels: NDArray[np.int32]) -> float:
     return float(1 - np.sum((np.bincount(labels) / len(labels)) ** 2))
 
 
-def thins_out(values: NDArray[np.float64]) -> bool:
-    """Whether values grow steadily sparser towards one end, as measurements do and moments or codes do not."""
+def has_tails(values: NDArray[np.float64], labels: NDArray[np.int32]) -> bool:
+    """Whether values grow steadily sparser towards an end, as measurements do and moments or codes do not.
+
+    Classes that lie apart hide each other's tails, so the largest is also tried alone.
+    """
+    largest = values[labels == np.bincount(labels).argmax()]
+    return any(map(_thins_out, (values, -values, largest, -largest)))
+
+
+def _thins_out(values: NDArray[np.float64]) -> bool:
+    distinct, counts = np.unique(values, return_counts=True)
     shares = np.array([0.5, 0.75, 0.9, 0.97, 0.995])
-    widths = (np.diff(np.quantile(side, shares)) / np.diff(shares) for side in (values, -values))
-    return any(width[-2] > 0 and np.all(width[1:] >= 1.2 * width[:-1]) for width in widths)
+    # Interpolated, because the plain quantiles of a count move in jumps.
+    widths = np.diff(np.interp(shares, (np.cumsum(counts) - counts / 2) / len(values), distinct)) / np.diff(shares)
+    return bool(widths[-2] > 0 and np.all(widths[1:] >= 1.2 * widths[:-1]))
