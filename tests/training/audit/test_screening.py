@@ -157,13 +157,12 @@ def test_only_the_given_rows_decide(read):
     assert excluded(table.take(np.arange(200))) == {"flag": "second_label"}
 
 
-def test_kept_columns_and_flow_measures_are_reported_and_stay(read):
+def test_kept_columns_and_flow_measures_stay(read):
     y = np.arange(100) % 2
     table, findings = screened(read(pl.DataFrame({"a": y, "b": y, "fwd_syn": y, "y": y}), keep=["B"]))
     assert [(*finding.columns, finding.excluded) for finding in findings] == [
         ("a", True),
         ("b", False),
-        ("fwd_syn", False),
     ]
     assert ([column.name for column in table.columns], table.left_out) == (["b", "fwd_syn"], {"a": "a second label"})
     assert screened(table) == (table, [])

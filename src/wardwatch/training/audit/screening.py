@@ -31,7 +31,7 @@ def screened(table: LabelledTable) -> tuple[LabelledTable, list[Finding]]:
         return table, []
     found = leaks_in(table)
     findings = [finding_of(table, name, leak) for name, leak in found.items()]
-    gone = {name: leak.reason for name, leak in found.items() if not is_spared(table, name)}
+    gone = {name: leak.reason for name, leak in found.items() if name not in table.kept}
     left_out = table.left_out | gone
     columns = [at for at, column in enumerate(table.columns) if column.name not in left_out]
     if not columns:
@@ -56,7 +56,8 @@ def leaks_in(table: LabelledTable) -> dict[str, Leak]:
     return {
         column.name: leak
         for at, column in enumerate(table.columns)
-        if (leak := found[at] or code(rows[:, at], column, labels, table.classes, distinct))
+        if not _FLOW_MEASURES.fullmatch(column.name)
+        and (leak := found[at] or code(rows[:, at], column, labels, table.classes, distinct))
     }
 
 
@@ -70,9 +71,5 @@ def sample(table: LabelledTable, most: int, seed: int = 0) -> NDArray[np.intp]:
     return picks if table.ordered else picks[np.argsort(table.positions[picks], kind="stable")]
 
 
-def is_spared(table: LabelledTable, name: str) -> bool:
-    return name not in table.left_out and (name in table.kept or bool(_FLOW_MEASURES.fullmatch(name)))
-
-
 def finding_of(table: LabelledTable, name: str, leak: Leak) -> Finding:
-    return Finding(kind_of(leak.reason), (name,), leak.evidence, not is_spared(table, name))
+    return Finding(kind_of(leak.reason), (name,), leak.evidence, name not in table.kept)

@@ -12,7 +12,7 @@ from wardwatch.tables.table import LabelledTable
 from wardwatch.training.audit.duplicates import conflicting, is_among, keys_of, repeats_across, repeats_within
 from wardwatch.training.audit.findings import Finding, kind_of
 from wardwatch.training.audit.scores import Trial
-from wardwatch.training.audit.screening import finding_of, is_spared, leaks_in
+from wardwatch.training.audit.screening import finding_of, leaks_in
 from wardwatch.training.audit.tally import ENOUGH_ROWS, chance_of_change
 
 Split = tuple[NDArray[np.intp], NDArray[np.intp]]
@@ -26,7 +26,7 @@ def audit(table: LabelledTable, fold: Split | None = None, seed: int = 0) -> lis
     """Findings about columns, then about rows. A fold adds the duplicates and conflicts across it."""
     found = leaks_in(table)
     places = {column.name: at for at, column in enumerate(table.columns)}
-    inputs = [at for name, at in places.items() if name not in found or is_spared(table, name)]
+    inputs = [at for name, at in places.items() if name not in found or name in table.kept]
     trial = Trial(table, seed)
     guesses = trial.guesses(inputs)
     usual = trial.score(guesses)
