@@ -1,6 +1,7 @@
 """A column as it is kept: its plain numbers as numbers, and only the other cells as text."""
 
-from collections.abc import Sequence
+import mmap
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _WITH_COMMA = r"^[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?$"
 _WITH_POINT = r"^[-+]?((\d*|\d{1,3}(,\d{3})+)\.\d+([eE][-+]?\d+)?|\d{1,3}(,\d{3}){2,})$"
 EXACT = 2.0**53
+_FEWEST_PAGED = 4096
 _NO_WORDS, _NO_ROWS = pl.Series(dtype=pl.String), pl.Series(dtype=pl.UInt32)
 
 
@@ -42,8 +44,11 @@ def block_of(header: Sequence[str], frame: pl.DataFrame, mark: str, first_line: 
     return Block([_split(column, mark) for column in frame], lines)
 
 
-def joined(blocks: Sequence[Block]) -> Block:
-    """The blocks end to end. No cell is copied."""
+def joined(given: Iterable[Block]) -> Block:
+    """The blocks end to end."""
+    blocks = [
+        Block([cells._replace(numbers=_paged(cells.numbers)) for cells in columns], lines) for columns, lines in given
+    ]
     starts = np.cumsum([0, *(len(block.lines) for block in blocks)]).tolist()
     columns = [
         Cells(
@@ -72,6 +77,15 @@ def decimal_mark(frame: pl.DataFrame) -> str:
 
 def is_inexact(numbers: pl.Series) -> pl.Series:
     return numbers.is_finite() & (numbers.abs() >= EXACT)
+
+
+def _paged(numbers: pl.Series) -> pl.Series:
+    """Numbers on pages of their own, which the system gets back at once. Polars would keep them for a while."""
+    if len(numbers) < _FEWEST_PAGED or numbers.has_nulls():
+        return numbers
+    values = np.frombuffer(mmap.mmap(-1, 8 * len(numbers), access=mmap.ACCESS_COPY), np.float64)
+    values[:] = numbers.to_numpy()
+    return pl.Series(numbers.name, values)
 
 
 def _count(values: pl.Series, form: str) -> int:

@@ -58,7 +58,7 @@ def _read(path: Path, in_parts: bool) -> Iterator[Sheet]:
                 yield _workbook(path, start + file.read())
             else:
                 text = Delimited(path, start, file)
-                for block in text.blocks() if in_parts else [joined(list(text.blocks()))]:
+                for block in text.blocks() if in_parts else [joined(text.blocks())]:
                     yield _sheet(path, text.header, block, text.mark)
     except (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
