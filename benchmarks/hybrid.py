@@ -81,7 +81,7 @@ def rewards(folder):
         seconds, names = time.perf_counter() - began, [column.name for column in table.columns]
         rows = table.rows[held][:, [names.index(feature.name) for feature in model.features]]
         labels, devices = table.labels[held], table.devices[held]
-        agent, threshold = (decide(one, rows, devices).classes for one in (model, replace(model, agent=None)))
+        agent, threshold = (Predictor(one).decide(rows, devices).classes for one in (model, replace(model, agent=None)))
         stream = Stream(np.eye(len(table.classes))[threshold], None, labels, devices if table.ordered else None)
         macro = " against ".join(f"{f1_score(labels, one, average='macro'):.3f}" for one in (agent, threshold))
         print(f"{name}: {compare(stream, agent, threshold, Rewards())}; macro F1 {macro}; {seconds:.0f} s")

@@ -11,9 +11,9 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import GroupKFold
 
 from wardwatch.tables.labelled import Reading, read_labelled
+from wardwatch.training.first_stage import fit_first_stage
 from wardwatch.training.prediction import most_likely
 from wardwatch.training.preparation import Preparation
-from wardwatch.training.tables import fit_first_stage
 
 SETS = {
     "WUSTL": "wustl-ehms-2020",

@@ -1,6 +1,7 @@
 """Output that is safe to hand over: whole files, and text that stays text."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,3 +30,9 @@ def whole_file(path: Path) -> Iterator[Path]:
 def printable(text: str) -> str:
     """Spell out control characters, so that text from a file cannot steer a terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def for_spreadsheet(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    is_formula = text.startswith(tuple("-=+@\t\r")) and not re.fullmatch(r"[-+]\d+(\.\d+)?", text)
+    return "'" * is_formula + text

@@ -6,8 +6,8 @@ import pytest
 
 from wardwatch.model.detector import Feature
 from wardwatch.tables.labelled import read_labelled
+from wardwatch.training.first_stage import fit_first_stage
 from wardwatch.training.preparation import Preparation, distinct, prepare, rank_columns
-from wardwatch.training.tables import fit_first_stage
 
 FEATURES = (Feature("rate"), Feature("proto", categories=("icmp", "tcp", "udp")))
 NAN = np.nan

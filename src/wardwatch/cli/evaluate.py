@@ -37,7 +37,7 @@ def evaluate(
     predictions: Annotated[list[Path] | None, _who("Predictions made elsewhere on the exported folds.", "FILE")] = None,
     estimator: Annotated[list[str] | None, _who("Your own scikit-learn classifier.", "FILE.py:NAME")] = None,
     kind: Annotated[list[str] | None, _who(f"{_KINDS}; each may end in +history, +dqn or +threshold.", "KIND")] = None,
-    model: Annotated[list[Path] | None, _who("A trained model, to score on captures.", "FILE")] = None,
+    model: Annotated[list[Path] | None, _who("A trained model, or `shipped`, to score on captures.", "FILE")] = None,
     split: Annotated[str, _how(_SPLITS, "NAME")] = "auto",
     folds: Annotated[int | None, _how("How many folds.", "K", min=1, max=100)] = None,
     seed: Annotated[int, _how("The first seed; 0 by default.", "N", min=0, max=2**31)] = 0,
@@ -99,7 +99,8 @@ def evaluate(
             given = {"search": search, "inner": inner, "measure": measure, "checkpoints": checkpoints}
             given["predictions"] = _named(predictions or ())
             detectors = chosen if kind else [*chosen, *bench.defaults()]
-            for left_out in bench.attack_classes() if leave_out == ["each"] else leave_out or [None]:
+            unseen = bench.attack_classes() if leave_out == ["each"] else leave_out
+            for left_out in [*unseen] if unseen else [None]:
                 with _progress(bench.title) as show:
                     results.append(bench.run(detectors, leave_out=left_out, on_progress=show, **given))
         _show(results, as_json, bool(each or leave_out), report, files)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from wardwatch.errors import InputError
-from wardwatch.output import whole_file
+from wardwatch.output import for_spreadsheet, whole_file
 from wardwatch.tables.formats import is_capture
 
 log = logging.getLogger(__name__)
@@ -31,14 +31,11 @@ def predict(
 
     detector = load_model(model)
     try:
-        table_tree(detector)
+        classes = table_tree(detector).classes
     except InputError as error:
         raise InputError(f"{model}: {error}") from error
     with whole_file(output) as scratch:
         answers = predict_table(detector, table)
-        # A spreadsheet would run a class name that starts like a formula.
-        name = pl.col("prediction")
-        is_formula = name.str.contains(r"^[-=+@\t\r]") & ~name.str.contains(r"^[-+]\d+(\.\d+)?$")
-        text = pl.when(is_formula).then("'" + name).otherwise(name)
+        text = pl.col("prediction").replace({name: for_spreadsheet(name) for name in classes})
         answers.with_columns(prediction=text).write_csv(scratch, float_precision=6)
     log.info("wrote %s: %s rows, %s alerts", output, f"{len(answers):,}", f"{answers['alert'].sum():,}")

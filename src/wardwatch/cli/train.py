@@ -106,11 +106,11 @@ def train(
             table = read_labelled(tables, Reading(label, benign, classes, time, device, keep or (), drop or ()))
 
             from wardwatch.learn.hybrid.fitting import Plan
-            from wardwatch.training.audit import screened
+            from wardwatch.training.audit import marked
             from wardwatch.training.preparation import Preparation
             from wardwatch.training.tables import summary, train_on_table
 
-            table, findings = screened(table)
+            table, findings = marked(table)
             for line in summary(table):
                 log.info("%s", line)
             for finding in findings:

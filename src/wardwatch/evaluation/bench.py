@@ -1,7 +1,9 @@
 """`evaluate`, as Python calls it."""
 
 import os
+import shutil
 import tempfile
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -50,7 +52,6 @@ class Bench:
             raise InputError("a test set of its own is the split, so no other split or number of folds can be chosen")
         for name in ("keep", "drop"):
             reading[name] = [given] if isinstance(given := reading.get(name) or (), str) else list(given)
-        self._scratch = tempfile.TemporaryDirectory(prefix="wardwatch-")
         self._reading = Reading(**reading)
         table = self._read(data, "data.csv")
         self.title = _title(table)
@@ -106,7 +107,9 @@ class Bench:
 
     def _read(self, data: Any, name: str) -> LabelledTable:
         if hasattr(data, "columns"):
-            path = Path(self._scratch.name, name)
+            # A frame is read as a file is, and its file is hashed for the record.
+            path = Path(tempfile.mkdtemp(prefix="wardwatch-"), name)
+            weakref.finalize(self, shutil.rmtree, path.parent)
             data.write_csv(path) if hasattr(data, "write_csv") else data.to_csv(path, index=False)
             data = path
         return read_labelled(list(map(Path, data if isinstance(data, list | tuple) else [data])), self._reading)

@@ -40,7 +40,7 @@ class Checkpoints:
         arrays: dict[str, Any] = {key: value for key, value in result.items() if isinstance(value, np.ndarray)}
         plain = json.dumps({key: value for key, value in result.items() if key not in arrays}, default=repr)
         with whole_file(path) as scratch, scratch.open("wb") as file:
-            np.savez(file, **arrays, **{_PLAIN: np.frombuffer(plain.encode(), np.uint8)})
+            np.savez(file, plain=np.frombuffer(plain.encode(), np.uint8), **arrays)
         return result
 
     def clear(self) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
@@ -113,7 +113,7 @@ def competitors_of(detectors: Any) -> list[Competitor]:
 
 
 def imported(source: str) -> Competitor:
-    """From FILE.py:NAME or MODULE:NAME, with a second stage after a +. NAME is a classifier, its class or a Competitor."""
+    """From FILE.py:NAME or MODULE:NAME, and perhaps +STAGE. NAME is a classifier, its class or a Competitor."""
     place, _, wanted = source.rpartition(":")
     name, plus, second = wanted.partition("+")
     is_file = place.endswith(".py")
@@ -127,7 +127,7 @@ def imported(source: str) -> Competitor:
         raise InputError(f"--estimator {source}: {error}") from error
     if not isinstance(found, Competitor):
         found = Competitor.of(found() if isinstance(found, type) else found, name)
-    return cast(Competitor, found).followed_by(second if plus else None)
+    return found.followed_by(second if plus else None)
 
 
 def check_names(names: Sequence[str]) -> None:

@@ -1,7 +1,7 @@
 """Running competitors over a split's folds, and gathering all that is known of them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
 from itertools import count
 from pathlib import Path
@@ -24,7 +24,7 @@ from wardwatch.evaluation.statistics import compare_with_first
 from wardwatch.evaluation.trials import Lessons, Outcome, Search, run_trial
 from wardwatch.learn.anova import anova_scores
 from wardwatch.tables.table import LabelledTable
-from wardwatch.training.audit import across, audit
+from wardwatch.training.audit import across, audit, screened
 
 OnProgress = Callable[[int, int], object]
 """Is told how many fits are done, of how many."""
@@ -73,6 +73,7 @@ def run_contest(
         notes.append(f"The test rows hold fewer than {FEWEST_UNITS} independent parts, too few for intervals.")
     largest = max(folds, key=lambda fold: len(fold.training))
     training, seeds = table.take(largest.training), list(dict.fromkeys(fold.seed for fold in folds))
+    known = screened(training)[0]
     described = {competitor.name: competitor.description for competitor in competitors}
     return Evaluation(
         title=title,
@@ -87,8 +88,11 @@ def run_contest(
         provenance=provenance(
             [*table.files, *predictions.values()], seeds, {**settings, "search": asdict(search), "detectors": described}
         ),
-        findings=[*audit(training, seed=largest.seed), *across(table, largest.training, largest.test)],
-        ranking=_ranking(Lessons(table, largest, search).training),
+        findings=[
+            *audit(training, seed=largest.seed),
+            *across(replace(table, left_out=known.left_out), largest.training, largest.test),
+        ],
+        ranking=_ranking(known),
         notes=notes,
     )
 

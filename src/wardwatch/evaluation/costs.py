@@ -17,7 +17,7 @@ _MOST_CALLS, _MOST_SECONDS = 200, 0.1
 
 @dataclass
 class Usage:
-    seconds: float = 0.0
+    seconds: float = 0.0  # of processor time, so that neither threads nor other programs distort it
     peak_bytes: int = 0
 
 
@@ -33,13 +33,16 @@ def usage() -> Iterator[Usage]:
             is_last = ended.wait(_SAMPLING_SECONDS)
             used.peak_bytes = max(used.peak_bytes, process.memory_info().rss - before)
 
+    def spent() -> float:
+        return float(sum(sum(child.cpu_times()[:2]) for child in process.children()) + time.process_time())
+
     sampler = threading.Thread(target=sample, daemon=True)
     sampler.start()
-    began = time.perf_counter()
+    began = spent()
     try:
         yield used
     finally:
-        used.seconds = time.perf_counter() - began
+        used.seconds = spent() - began
         ended.set()
         sampler.join()
 

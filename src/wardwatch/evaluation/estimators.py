@@ -10,8 +10,7 @@ from scipy.special import expit, softmax
 
 from wardwatch.evaluation.answers import Answers
 from wardwatch.tables.table import Column
-from wardwatch.training.preparation import Rows, typical_values
-from wardwatch.training.preparation import _finite as finite
+from wardwatch.training.preparation import Rows, finite, typical_values
 
 MOST_INDICATORS = 64
 
@@ -66,7 +65,6 @@ class FittedEstimator:
         return self._estimator.predict(self._encode(rows))
 
     def probabilities(self, rows: Rows) -> Rows:
-        """For a second stage. Where the classifier has none, they are made from its margins or its answers."""
         return self._probabilities(self._encode(rows))
 
     def size(self) -> int | None:
@@ -76,15 +74,16 @@ class FittedEstimator:
             return None
 
     def _probabilities(self, encoded: Rows) -> Rows:
-        estimator, every = self._estimator, np.zeros((len(encoded), self._classes))
-        if len(self._seen) == 1:
-            known = 1.0
-        elif hasattr(estimator, "predict_proba"):
-            known = estimator.predict_proba(encoded)
-        elif hasattr(estimator, "decision_function"):
-            margins = estimator.decision_function(encoded)
-            known = expit(np.column_stack((-margins, margins))) if margins.ndim == 1 else softmax(margins, axis=1)
-        else:
-            known = np.eye(len(self._seen))[estimator.predict(encoded)]
-        every[:, self._seen] = known
+        every = np.zeros((len(encoded), self._classes))
+        every[:, self._seen] = probabilities_of(self._estimator, encoded) if len(self._seen) > 1 else 1
         return every
+
+
+def probabilities_of(estimator: Any, rows: Rows) -> Any:
+    """Where a classifier has none, they are made from its margins or its answers."""
+    if hasattr(estimator, "predict_proba"):
+        return estimator.predict_proba(rows)
+    if hasattr(estimator, "decision_function"):
+        margins = estimator.decision_function(rows)
+        return expit(np.column_stack((-margins, margins))) if margins.ndim == 1 else softmax(margins, axis=1)
+    return estimator.predict(rows)[:, None] == estimator.classes_

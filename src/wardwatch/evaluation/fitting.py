@@ -18,9 +18,10 @@ from wardwatch.learn.hybrid.folds import Picks, out_of_fold
 from wardwatch.model.file import save_model
 from wardwatch.model.hybrid import SecondStage
 from wardwatch.tables.table import Column, LabelledTable
-from wardwatch.training.prediction import Predictor
+from wardwatch.training.first_stage import features_of
+from wardwatch.training.prediction import Predictor, decided
 from wardwatch.training.preparation import Preparation, Rows
-from wardwatch.training.tables import features_of, fit_on_table
+from wardwatch.training.tables import fit_on_table
 
 Devices = NDArray[np.int32] | None
 
@@ -95,7 +96,7 @@ class _Product:
     decide = answer
 
     def probabilities(self, rows: Rows) -> Rows:
-        return self._predictor.decide(rows[:, self._columns], None).probabilities
+        return self._predictor.decide(rows[:, self._columns]).probabilities
 
     def size(self) -> int:
         with tempfile.TemporaryDirectory() as folder:
@@ -111,8 +112,8 @@ class _Staged:
 
     def answer(self, rows: Rows, devices: Devices) -> Answers:
         probabilities = self._first.probabilities(rows)
-        decisions = self._second.decide(probabilities, rows, devices)
-        return Answers(decisions["action"].astype(np.intp), decisions["score"].astype(float), probabilities)
+        decisions = decided(probabilities, self._second.decide(probabilities, rows, devices))
+        return Answers(decisions.classes, decisions.scores, decisions.probabilities)
 
     decide = answer
 

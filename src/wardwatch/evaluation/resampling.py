@@ -25,7 +25,8 @@ def resample(units: int, seed: int) -> Floats:
 
 def ratio(above: Floats, below: Floats) -> Floats:
     """NaN where there is nothing to divide by."""
-    return np.divide(above, below, out=np.full(np.broadcast(above, below).shape, np.nan), where=below != 0)
+    undefined = np.full(np.broadcast(above, below).shape, np.nan)
+    return np.asarray(np.divide(above, below, out=undefined, where=below != 0))
 
 
 def mean_of(values: Sequence[Floats] | Floats, axis: int = 0) -> Floats:

@@ -1,9 +1,7 @@
 """Dividing a table's rows into folds. This comes before any fitting, and is the only step that sees them all."""
 
-import re
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +10,7 @@ from sklearn.model_selection import StratifiedKFold, train_test_split
 
 from wardwatch.errors import InputError
 from wardwatch.tables.table import LabelledTable
-from wardwatch.training.audit import row_keys, screened
+from wardwatch.training.audit import marked, published_split, row_keys
 
 Picks = NDArray[np.intp]
 
@@ -23,7 +21,6 @@ MOST_CROSS_VALIDATED = 50_000
 """A fifth of a larger table is test enough, so by default only the first of its folds is run."""
 
 _NO_ROWS = np.empty(0, np.intp)
-_SIDE = re.compile(r"(?:^|[^a-z])(train|test)(?:ing)?(?![a-z])", re.IGNORECASE)
 
 
 class Fold(NamedTuple):
@@ -62,7 +59,7 @@ def split_table(table: LabelledTable, name: str, seeds: list[int], count: int | 
         raise InputError(f"there is no split {name!r}; the splits are {', '.join(SPLITS)}")
     if count is not None and count < 1:
         raise InputError("there must be at least one fold")
-    sides, notes = _published_sides(table), []
+    sides, notes = published_split(table), []
     unseen = [] if sides is None else _unseen_classes(table, *sides)
     if name == "auto":
         name = "forward" if table.ordered else "published" if sides and not unseen and not count else "stratified"
@@ -95,7 +92,7 @@ def validation_folds(training: LabelledTable, count: int, seed: int) -> list[Fol
 
 
 def can_fit(table: LabelledTable, fold: Fold) -> bool:
-    attacks = np.count_nonzero(table.labels[fold.training])
+    attacks = int(np.count_nonzero(table.labels[fold.training]))
     return 0 < attacks < len(fold.training) and len(fold.test) > 0
 
 
@@ -103,7 +100,7 @@ def _forward(table: LabelledTable, seeds: list[int], count: int) -> Split:
     if not table.ordered:
         raise InputError(f"{table.files[0]}: a forward split needs rows in time order, but {table.order}")
     why = (
-        f"Forward in time, because the rows are {table.order}: each fold trains on all earlier rows, "
+        "Forward in time, since the rows are a stream: each fold trains on all earlier rows, "
         f"from the first {FIRST_SHARE:.0%} on, and tests on the next {(1 - FIRST_SHARE) / count:.0%}."
     )
     folds = [fold for seed in seeds for fold in _forward_folds(len(table), count, FIRST_SHARE, seed)]
@@ -123,15 +120,15 @@ def _stratified(table: LabelledTable, seeds: list[int], count: int | None) -> Sp
     distinct, notes = int(groups.max()) + 1, []
     if distinct < len(table) / 2:
         notes.append(
-            f"Only {distinct:,} of the {len(table):,} rows differ in their inputs, so this measures how a detector does "
-            "on rows unlike any that it has seen. --split 80/20 lets it remember them."
+            f"Only {distinct:,} of the {len(table):,} rows differ in their inputs, so this measures how a detector "
+            "does on rows unlike any that it has seen. --split 80/20 lets it remember them."
         )
     return Split("stratified", why, table, folds, groups, notes)
 
 
 def _groups(table: LabelledTable) -> Picks:
     """Rows that differ only in an identifier or a clock are equal too."""
-    return np.unique(row_keys(screened(table)[0]), return_inverse=True)[1]
+    return np.unique(row_keys(marked(table)[0]), return_inverse=True)[1]
 
 
 def _grouped_folds(labels: NDArray[np.int32], groups: Picks, parts: int, seed: int) -> list[Fold]:
@@ -175,19 +172,6 @@ def _plain(table: LabelledTable, name: str, seeds: list[int], count: int | None)
     return Split(
         name, f"A plain stratified {name} split, in which equal rows may be on both sides.{inside}", table, folds
     )
-
-
-def _published_sides(table: LabelledTable) -> tuple[Picks, Picks] | None:
-    sides = list(map(_side, table.files))
-    if set(sides) != {"train", "test"}:
-        return None
-    is_test = np.repeat([side == "test" for side in sides], table.file_rows)[table.positions]
-    return np.flatnonzero(~is_test), np.flatnonzero(is_test)
-
-
-def _side(file: Path) -> str | None:
-    found = _SIDE.findall(file.name) or _SIDE.findall(file.parent.name)
-    return found[-1].lower() if found else None
 
 
 def _unseen_classes(table: LabelledTable, training: Picks, test: Picks) -> list[str]:

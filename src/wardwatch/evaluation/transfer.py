@@ -21,7 +21,7 @@ def across_sets(training: LabelledTable, test: LabelledTable, seeds: list[int]) 
         training, labels = _two_classes(training), _two_classes(test).labels
     else:
         labels = np.array([training.classes.index(name or "") for name in names], np.int32)[test.labels]
-    has_seconds = training.seconds is not None and test.seconds is not None
+    seconds = [one.seconds for one in (training, test) if one.seconds is not None]
     table = replace(
         training,
         rows=np.concatenate((training.rows, test.rows_as(columns, np.arange(len(test))))),
@@ -31,7 +31,7 @@ def across_sets(training: LabelledTable, test: LabelledTable, seeds: list[int]) 
         positions=np.concatenate((training.positions, test.positions + sum(training.file_rows))),
         files=training.files + test.files,
         file_rows=training.file_rows + test.file_rows,
-        seconds=np.concatenate((training.seconds, test.seconds)) if has_seconds else None,
+        seconds=np.concatenate(seconds) if len(seconds) == 2 else None,
     )
     folds = [Fold("transfer", seed, np.arange(len(training)), np.arange(len(training), len(table))) for seed in seeds]
     return Split("transfer", "Trained on one data set and tested on another.", table, folds, notes=notes)

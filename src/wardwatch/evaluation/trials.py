@@ -88,7 +88,7 @@ class Lessons:
 
 
 def run_trial(competitor: Competitor, lessons: Lessons, table: LabelledTable, test: Picks) -> Outcome:
-    """Fits run on one thread, so that their costs can be compared and their results do not depend on the machine."""
+    """Libraries get one thread, so that latencies can be compared and results do not depend on the machine."""
     with threadpool_limits(1), _quiet() as warned:
         tried = searched(competitor, lessons)
         settings = _best(tried, lessons.search.measure) if tried else {}
@@ -119,7 +119,7 @@ def searched(competitor: Competitor, lessons: Lessons) -> list[Candidate]:
             tallies.append(tally(held, answers, len(training.classes)))
         score = float(measures(pooled(tallies)).get(lessons.search.measure, [np.nan])[0])
         if np.isnan(score):
-            raise InputError(f"{competitor.name} has no {lessons.search.measure} on the validation rows to search by")
+            raise InputError(f"{competitor.name} has no {lessons.search.measure} on the validation rows; try --inner 3")
         found.append(Candidate(settings, score))
     return found
 

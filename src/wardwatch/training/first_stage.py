@@ -55,14 +55,14 @@ def fit_first_stage(
         tuple(features[at] for at in ready.columns),
         ready.fill,
     )
-    options = {"confidence": None} if is_large else {}
+    options = {"confidence": None if is_large else steps.confidence, "min_leaf": steps.min_leaf}
     tree = fit_tree(ready.rows, ready.labels, features, table.classes, ready.weights, **options)
     if not is_large:
         return FirstStage(tree, chosen, fill)
     del ready
     # Counting every row gives each class its true weight again.
     cases = cases_of(picks, labels, row_weights(labels, steps))
-    return FirstStage(pruned_on(tree, table.rows, chosen, cases, fill), chosen, fill, len(grown))
+    return FirstStage(pruned_on(tree, table.rows, chosen, cases, fill, steps.confidence), chosen, fill, len(grown))
 
 
 def features_of(table: LabelledTable, columns: Sequence[int] | None = None) -> tuple[Feature, ...]:

@@ -44,8 +44,9 @@ class Predictor:
         self._stage = _second_stage(model) if model.kind == "hybrid" else None
         self.keeps_history = bool(self._stage and model.agent and model.agent.state == "history")
 
-    def decide(self, rows: NDArray[np.float64], devices: NDArray[np.int32]) -> Decisions:
-        """Judge rows in the order in which they happened. Histories start empty, and a tree alone keeps none."""
+    def decide(self, rows: NDArray[np.float64], devices: NDArray[np.int32] | None = None) -> Decisions:
+        """Judge rows in the order in which they happened, by default as one device's. Histories start empty."""
+        devices = np.zeros(len(rows), np.int32) if devices is None else devices
         return self._decide(self._watch(devices), rows, devices)
 
     def in_batches(self, rows: NDArray[np.float64], devices: NDArray[np.int32]) -> Iterator[Decisions]:
@@ -70,12 +71,17 @@ class Predictor:
             rows=narrowed(rows) if watch.envelope else None,
             leaves=leaf_positions(self._tree, complete) if self._stage and self._stage.reads_leaves else None,
         )
-        classes, scores = decisions["action"].astype(np.intp), decisions["score"].astype(float)
-        attacks = probabilities[:, 1:]
-        attacks += 1e-12  # stage 2 may suspect a row in which the tree sees no attack at all
-        attacks *= (scores / attacks.sum(axis=1))[:, None]
-        probabilities[:, 0] = 1 - scores
-        return Decisions(classes, scores, classes > 0, probabilities)
+        return decided(probabilities, decisions)
+
+
+def decided(probabilities: NDArray[np.float64], decisions: NDArray[np.void]) -> Decisions:
+    """From stage 1's probabilities, which it overwrites, and stage 2's records."""
+    classes, scores = decisions["action"].astype(np.intp), decisions["score"].astype(float)
+    attacks = probabilities[:, 1:]
+    attacks += 1e-12  # stage 2 may suspect a row in which stage 1 sees no attack at all
+    attacks *= (scores / attacks.sum(axis=1))[:, None]
+    probabilities[:, 0] = 1 - scores
+    return Decisions(classes, scores, classes > 0, probabilities)
 
 
 def predict_table(model: Model, path: Path) -> pl.DataFrame:

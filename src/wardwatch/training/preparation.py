@@ -30,6 +30,8 @@ class Preparation:
     balance: Literal["none", "smote", "weights"] = "none"
     select: int | None = None  # how many columns to keep
     seed: int = 0
+    confidence: float = 0.25  # these two are C4.5's
+    min_leaf: float = 2
 
 
 class Prepared(NamedTuple):
@@ -93,14 +95,14 @@ def rank_columns(rows: Rows, labels: Labels, nominal: NDArray[np.bool_], ordered
     fitting, held = np.split(np.sort(picks) if ordered else picks, [len(picks) * 3 // 4])
     fill = typical_values(rows[fitting], nominal)
     forest = RandomForestClassifier(50, min_samples_leaf=2, random_state=random.integers(2**31))
-    forest.fit(_finite(rows[fitting], fill), labels[fitting])
+    forest.fit(finite(rows[fitting], fill), labels[fitting])
 
     def mean_recall(forest: RandomForestClassifier, rows: Rows, labels: Labels) -> float:
         counts = np.bincount(labels)
         return float(np.sum((forest.predict(rows) == labels) / counts[labels]) / np.count_nonzero(counts))
 
     losses = permutation_importance(
-        forest, _finite(rows[held], fill), labels[held], scoring=mean_recall, n_repeats=3, random_state=seed % 2**32
+        forest, finite(rows[held], fill), labels[held], scoring=mean_recall, n_repeats=3, random_state=seed % 2**32
     ).importances_mean
     ranks = rankdata(losses) + rankdata(forest.feature_importances_)
     return [int(column) for column in np.lexsort((-losses, -ranks))]
@@ -110,7 +112,7 @@ def smote(rows: Rows, labels: Labels, nominal: NDArray[np.bool_], seed: int) -> 
     """Add rows until every class is as large as the largest. The given rows come first, unchanged."""
     from imblearn.over_sampling import SMOTE, SMOTENC
 
-    complete = _finite(rows, typical_values(rows, nominal))
+    complete = finite(rows, typical_values(rows, nominal))
     # Unscaled, the column with the largest unit would choose the neighbours alone.
     spread = complete.std(axis=0)
     scale = np.where(nominal | (spread == 0), 1, 2 ** np.round(np.log2(np.where(spread > 0, spread, 1))))
@@ -134,5 +136,5 @@ def smote(rows: Rows, labels: Labels, nominal: NDArray[np.bool_], seed: int) -> 
     return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
 
 
-def _finite(rows: Rows, fill: list[float]) -> Rows:
+def finite(rows: Rows, fill: list[float]) -> Rows:
     return np.clip(filled(rows, fill), -_LARGEST, _LARGEST)

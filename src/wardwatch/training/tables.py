@@ -13,12 +13,10 @@ from wardwatch.learn.hybrid.trees import lasting_columns
 from wardwatch.model.detector import JSON, Model
 from wardwatch.model.hybrid import leaf_positions
 from wardwatch.tables.table import LabelledTable
-from wardwatch.training.audit import screened
+from wardwatch.training.audit import marked
 from wardwatch.training.first_stage import FirstStage, features_of, fit_first_stage
 from wardwatch.training.prediction import ENVELOPE, SCHEMA, TREE, batches
 from wardwatch.training.preparation import Preparation
-
-__all__ = ["Trained", "features_of", "fit_first_stage", "fit_on_table", "summary", "train_on_table"]
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +39,7 @@ def fit_on_table(
     table: LabelledTable, kind: str = "hybrid", steps: Preparation | None = None, plan: Plan | None = None
 ) -> Trained:
     """Fit on all rows of a table. Only the kind "hybrid" has a use for `plan`."""
-    table, steps, plan = screened(table)[0], steps or Preparation(), plan or Plan()
+    table, steps, plan = marked(table)[0], steps or Preparation(), plan or Plan()
     columns, left_out = table.inputs, list(table.left_out)
     if kind == "hybrid" and table.ordered and plan.selects:
         columns, harmful = _lasting(table, columns)

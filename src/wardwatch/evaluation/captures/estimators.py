@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from wardwatch.errors import InputError
 from wardwatch.evaluation.competitors import Competitor
+from wardwatch.evaluation.estimators import probabilities_of
 from wardwatch.sensor.trees import tree_name
 from wardwatch.training.examples import Examples, View
 from wardwatch.training.fitting import AT_THRESHOLD, weighted_rows
@@ -25,13 +25,7 @@ class EstimatorScorer:
 
     def probabilities(self, rows: NDArray[np.float32], picks: NDArray[np.int32]) -> NDArray[np.float64]:
         chosen = rows[picks[:, None], self.columns].astype(np.float64)
-        if hasattr(self.estimator, "predict_proba"):
-            attack = self.estimator.predict_proba(chosen)[:, 1]
-        elif hasattr(self.estimator, "decision_function"):
-            attack = expit(self.estimator.decision_function(chosen))
-        else:
-            attack = self.estimator.predict(chosen)
-        weighted = np.column_stack([1 - attack, attack]) * self.weights
+        weighted = probabilities_of(self.estimator, chosen) * self.weights
         return np.asarray(weighted / weighted.sum(axis=1, keepdims=True))
 
 

@@ -10,7 +10,7 @@ from wardwatch.evaluation.report.document import Cell, Document, Figure, Table, 
 from wardwatch.evaluation.report.latex import latex_of
 from wardwatch.evaluation.report.rendering import render
 from wardwatch.evaluation.results import Estimate
-from wardwatch.output import printable, whole_file
+from wardwatch.output import for_spreadsheet, printable, whole_file
 
 _LONGEST_NAME = 120
 
@@ -60,8 +60,6 @@ def _csv_of(table: Table) -> str:
 
 def _field(cell: Cell) -> str:
     if isinstance(cell, str):
-        # A spreadsheet would run a name that starts like a formula.
-        is_formula = cell.startswith(tuple("-=+@")) and not re.fullmatch(r"[-+]\d+(\.\d+)?", cell)
-        return "'" * is_formula + printable(cell)
+        return for_spreadsheet(printable(cell))
     value = cell.value if isinstance(cell, Estimate) else cell
     return str(value) if is_known(value) else ""

@@ -26,7 +26,12 @@ def tree_of(nodes: Records, counts: Floats, classes: tuple[str, ...]) -> Tree:
 
 
 def pruned_on(
-    tree: Tree, rows: NDArray[Any], columns: Sequence[int], cases: Records, fill: Sequence[float] | None
+    tree: Tree,
+    rows: NDArray[Any],
+    columns: Sequence[int],
+    cases: Records,
+    fill: Sequence[float] | None,
+    confidence: float = CONFIDENCE,
 ) -> Tree:
     """A tree pruned on `cases`, and with their counts. They must include the rows that it grew on.
 
@@ -38,5 +43,5 @@ def pruned_on(
     nodes["errors"] = tree.counts.sum(axis=1) - tree.counts.max(axis=1)
     fills, back = np.full(rows.shape[1], np.nan), np.zeros(rows.shape[1], np.int32)
     fills[list(columns)], back[list(columns)] = np.nan if fill is None else fill, range(len(columns))
-    counts = prune(rows, cases, nodes, len(tree.classes), CONFIDENCE, True, fills)
+    counts = prune(rows, cases, nodes, len(tree.classes), confidence, True, fills)
     return tree_of(nodes, counts, tree.classes).with_columns(back)

@@ -1,6 +1,7 @@
 """Fitting stage 2 over any first stage, and keeping only as much of it as earns its place."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from wardwatch.model.watch import Watch
 
 NOVELTY_TAIL = 0.01
 FEWEST_ROWS = 40  # to validate on
+HASTE, FEWEST_EPISODES = 5, 60  # an agent that is only validated trains for a fifth as long
 FORWARD_CUTS, SHUFFLED_CUTS = (0.5, 0.75, 1.0), (0.7, 1.0)
 
 
@@ -93,11 +95,16 @@ def fit_second_stage(
 def _validate(streams: list[Stream], settings: Settings) -> tuple[int, Difference]:
     """Which of the streams to train on, the first unless the last is clearly better, and its gain on later rows."""
     rewards, first = settings.rewards, streams[0]
+    episodes = max(settings.episodes // HASTE, min(settings.episodes, FEWEST_EPISODES))
+    decay = settings.epsilon_decay ** (settings.episodes / episodes)
+    settings = replace(settings, episodes=episodes, epsilon_decay=decay)
     cuts = [round(len(first) * share) for share in (SHUFFLED_CUTS if first.slots is None else FORWARD_CUTS)]
-    actions = [
-        np.concatenate([stream[:b].actions(_fit(stream[:a], settings)[0])[a:] for a, b in pairwise(cuts)])
-        for stream in streams
-    ]
+
+    def later_actions(stream: Stream) -> NDArray[np.int32]:
+        return np.concatenate([stream[:b].actions(_fit(stream[:a], settings)[0])[a:] for a, b in pairwise(cuts)])
+
+    with ThreadPoolExecutor() as pool:
+        actions = list(pool.map(later_actions, streams))
     held = first[cuts[0] :]
     chosen = len(streams) - 1 if compare(held, actions[-1], actions[0], rewards, settings.seed).low > 0 else 0
     return chosen, compare(held, actions[chosen], held.actions(None, rewards.threshold), rewards, settings.seed)

@@ -2,7 +2,7 @@
 
 from wardwatch.training.audit.duplicates import across, row_keys
 from wardwatch.training.audit.findings import Finding
-from wardwatch.training.audit.screening import screened
-from wardwatch.training.audit.survey import audit
+from wardwatch.training.audit.screening import marked, screened
+from wardwatch.training.audit.survey import audit, published_split
 
-__all__ = ["Finding", "across", "audit", "row_keys", "screened"]
+__all__ = ["Finding", "across", "audit", "marked", "published_split", "row_keys", "screened"]

@@ -14,7 +14,7 @@ _MIXERS = (np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB))  # Spli
 
 def row_keys(table: LabelledTable) -> NDArray[np.uint64]:
     """A hash of each row's inputs, equal for duplicates. NaN equals NaN, and -0 equals 0."""
-    return keys_of(table.rows, range(len(table.columns)))
+    return keys_of(table.rows, table.inputs)
 
 
 def keys_of(rows: NDArray[np.float64], columns: Sequence[int]) -> NDArray[np.uint64]:

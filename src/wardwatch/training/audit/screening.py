@@ -27,6 +27,12 @@ _FLOW_MEASURES = re.compile(
 
 def screened(table: LabelledTable) -> tuple[LabelledTable, list[Finding]]:
     """The table without the columns that its own rows show to be leaks, and those findings."""
+    table, findings = marked(table)
+    return table.with_columns(table.inputs), findings
+
+
+def marked(table: LabelledTable) -> tuple[LabelledTable, list[Finding]]:
+    """As `screened`, but the leaks only join `left_out`, so that a large table is not copied."""
     if table.is_screened:
         return table, []
     found = leaks_in(table)
@@ -36,7 +42,7 @@ def screened(table: LabelledTable) -> tuple[LabelledTable, list[Finding]]:
     columns = [at for at, column in enumerate(table.columns) if column.name not in left_out]
     if not columns:
         raise InputError(f"{table.files[0]}: no column is left to learn from; --keep brings back {listed(left_out)}")
-    return replace(table.with_columns(columns), left_out=left_out, is_screened=True), findings
+    return replace(table, left_out=left_out, is_screened=True), findings
 
 
 def leaks_in(table: LabelledTable) -> dict[str, Leak]:

@@ -110,15 +110,21 @@ def _runs(table: LabelledTable, trial: Trial, inputs: list[int], usual: float | 
 
 def usual_split(table: LabelledTable, seed: int) -> tuple[str, Split]:
     """The split that most papers would use, and its name."""
-    names = [published_side(file) for file in table.files]
-    if set(names) == {"train", "test"}:
-        is_test = np.repeat([name == "test" for name in names], table.file_rows)[table.positions]
-        return "the published split", (np.flatnonzero(~is_test), np.flatnonzero(is_test))
+    if published := published_split(table):
+        return "the published split", published
     order = np.random.default_rng(seed).permutation(len(table))
     return "a shuffled 80/20 split", (order[len(table) // 5 :], order[: len(table) // 5])
 
 
-def published_side(file: Path) -> str | None:
+def published_split(table: LabelledTable) -> Split | None:
+    sides = list(map(_side, table.files))
+    if set(sides) != {"train", "test"}:
+        return None
+    is_test = np.repeat([side == "test" for side in sides], table.file_rows)[table.positions]
+    return np.flatnonzero(~is_test), np.flatnonzero(is_test)
+
+
+def _side(file: Path) -> str | None:
     """The word train or test, where the name of the file or of its folder has it."""
     found = _SIDE.findall(file.name) or _SIDE.findall(file.parent.name)
     return found[-1].lower() if found else None
