@@ -25,8 +25,8 @@ from wardwatch.tables.table import LabelledTable
 
 FilePath = str | os.PathLike[str]
 
-DEFAULTS = ("hybrid", "c45", "c45+threshold", "c45+history", "logistic", "forest", "xgboost", "xgboost+history")
-"""Those with a history are left out where rows have no order."""
+DEFAULTS = ("hybrid", "c45", "c45+threshold", "c45+history", "logistic", "forest", "xgboost")
+"""The one with a history is left out where rows have no order."""
 
 
 class Bench:

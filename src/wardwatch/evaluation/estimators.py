@@ -75,15 +75,15 @@ class FittedEstimator:
 
     def _probabilities(self, encoded: Rows) -> Rows:
         every = np.zeros((len(encoded), self._classes))
-        every[:, self._seen] = probabilities_of(self._estimator, encoded) if len(self._seen) > 1 else 1
+        every[:, self._seen] = probabilities_of(self._estimator, encoded, len(self._seen)) if len(self._seen) > 1 else 1
         return every
 
 
-def probabilities_of(estimator: Any, rows: Rows) -> Any:
+def probabilities_of(estimator: Any, rows: Rows, classes: int) -> Any:
     """Where a classifier has none, they are made from its margins or its answers."""
     if hasattr(estimator, "predict_proba"):
         return estimator.predict_proba(rows)
     if hasattr(estimator, "decision_function"):
         margins = estimator.decision_function(rows)
         return expit(np.column_stack((-margins, margins))) if margins.ndim == 1 else softmax(margins, axis=1)
-    return estimator.predict(rows)[:, None] == estimator.classes_
+    return estimator.predict(rows)[:, None] == np.arange(classes)

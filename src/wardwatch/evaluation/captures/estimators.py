@@ -25,7 +25,7 @@ class EstimatorScorer:
 
     def probabilities(self, rows: NDArray[np.float32], picks: NDArray[np.int32]) -> NDArray[np.float64]:
         chosen = rows[picks[:, None], self.columns].astype(np.float64)
-        weighted = probabilities_of(self.estimator, chosen) * self.weights
+        weighted = probabilities_of(self.estimator, chosen, 2) * self.weights
         return np.asarray(weighted / weighted.sum(axis=1, keepdims=True))
 
 
