@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from wardwatch.cli import audit, detect, evaluate, explain, flows, inspect, predict, simulate, train
+from wardwatch.cli import audit, detect, evaluate, explain, flows, inspect, predict, reproduce, simulate, train
 from wardwatch.errors import InputError
 from wardwatch.extras import MissingExtraError, naming_extras
 from wardwatch.output import printable
@@ -27,6 +27,7 @@ for command in (
     explain.explain,
     audit.audit,
     evaluate.evaluate,
+    reproduce.reproduce,
 ):
     app.command()(command)
 
