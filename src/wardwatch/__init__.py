@@ -13,6 +13,8 @@ _HOMES = {
     "HybridClassifier": "wardwatch.learn.hybrid",
     "Incident": "wardwatch.sensor.incidents",
     "InputError": "wardwatch.errors",
+    "NystromClassifier": "wardwatch.learn.kernel",
+    "NystromTransformer": "wardwatch.learn.kernel",
     "detect": "wardwatch.sensor.pipeline",
     "evaluate": "wardwatch.evaluation.bench",
     "load_model": "wardwatch.model.file",
