@@ -25,7 +25,7 @@ def measure(model, capture, attacks):
     tally = Counter()
     for family in {attack.family for attack in attacks}:
         trees = {name: tree for name, tree in model.trees.items() if not name.startswith(family)}
-        events = list(Sensor(Stream([capture]), replace(model, trees=trees)).events())
+        events = list(Sensor(Stream([capture]), replace(model, scorers=trees)).events())
         incidents = [event for event in events if isinstance(event, Incident) and event.state == "closed"]
         notices = [event for event in events if not isinstance(event, Incident) and event.kind == "anomaly"]
         for outcome in match(incidents, [attack for attack in attacks if attack.family == family])[0]:

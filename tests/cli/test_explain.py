@@ -50,7 +50,7 @@ def test_text(wardwatch, tmp_path):
 
 
 def test_picture(wardwatch, tmp_path):
-    save_model(replace(MODEL, trees={"one": TREE, "two": TREE}), tmp_path / "m")
+    save_model(replace(MODEL, scorers={"one": TREE, "two": TREE}), tmp_path / "m")
     assert wardwatch("explain", tmp_path / "m", "-o", tmp_path / "m.svg").returncode == 0
     picture = ElementTree.parse(tmp_path / "m.svg").getroot()
     assert {"one", "two", "> 50 ports", "= udp", "75.0% of 8"} <= {text.text for text in picture.iter(f"{SVG}text")}

@@ -40,10 +40,10 @@ def rewritten(saved, change):
 
 
 def test_round_trip(tmp_path):
-    model = replace(MODEL, trees={"z": TREE, "a/ü": replace(TREE, classes=("x", "y"))})
+    model = replace(MODEL, scorers={"z": TREE, "a/ü": replace(TREE, classes=("x", "y"))})
     save_model(model, tmp_path / "one")
     loaded = load_model(tmp_path / "one")
-    assert replace(loaded, trees={}) == replace(model, trees={})
+    assert replace(loaded, scorers={}) == replace(model, scorers={})
     assert [(name, tree.classes) for name, tree in loaded.trees.items()] == [("z", TREE.classes), ("a/ü", ("x", "y"))]
     for name in ARRAYS:
         np.testing.assert_array_equal(getattr(loaded.trees["z"], name), getattr(TREE, name))

@@ -18,7 +18,7 @@ HOUR = 3600
 
 def without(*families):
     model = load_model()
-    return replace(model, trees={name: tree for name, tree in model.trees.items() if not name.startswith(families)})
+    return replace(model, scorers={name: tree for name, tree in model.trees.items() if not name.startswith(families)})
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_an_anomaly_escalates_under_its_own_id_once_a_tree_knows_it(tmp_path):
     capture = write_pcap(tmp_path / "a.pcap", acquainted() + attacks.ftp_guessing(at=HOUR, guesses=90))
     model, column = load_model(), [column.name for column in COLUMNS].index("guesses_run")
     late = Tree(("benign", "brute_force"), [column, -1, -1], [60, 0, 0], [2, 0, 0], [[9, 9], [9, 0], [0, 9]])
-    found = list(Sensor(Stream([capture]), replace(model, trees={"brute_force/sender": late})).events())
+    found = list(Sensor(Stream([capture]), replace(model, scorers={"brute_force/sender": late})).events())
     stages = [("anomaly", "open"), ("brute_force", "open"), ("brute_force", "closed")]
     assert [(event.family, event.state) for event in found] == stages
     assert len({(event.id, event.first_seen) for event in found}) == 1

@@ -93,7 +93,7 @@ def test_the_model_decides(found):
     strict = Tree(("benign", "scan"), [column, -1, -1], [4, 0, 0], [2, 0, 0], [[9, 9], [9, 0], [0, 9]])
     frames = attacks.port_scan(ports=7)
     assert found(frames) == []
-    (incident,) = found(frames, model=replace(shipped, trees={"scan/sender": strict}))
+    (incident,) = found(frames, model=replace(shipped, scorers={"scan/sender": strict}))
     assert incident.reason.endswith(": 6 (more than 4). The tree scores this 1.00, over the threshold of 0.29.")
 
 

@@ -41,7 +41,7 @@ def test_a_tree_that_grew_on_a_sample_counts_every_row_and_finds_the_rare_class(
     table = replace(table, rows=np.asarray(table.rows, order=layout))
     stage = fit_first_stage(table, EVERY_ROW, Preparation(impute=True), [1, 2])
     answers = stage.probabilities(table.rows)
-    assert (stage.sample, stage.tree.counts[0].tolist()) == (600, COUNTS)
+    assert (stage.sample, stage.scorer.counts[0].tolist()) == (600, COUNTS)
     # Only if each row was counted in the leaf that it reaches do the answers add up to the classes.
     np.testing.assert_allclose(answers.sum(axis=0), COUNTS)
     assert (answers[table.labels == 2].argmax(axis=1) == 2).all()

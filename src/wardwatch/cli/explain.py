@@ -27,6 +27,8 @@ def explain(
     if output is None:
         for line in describe(loaded):
             print(line)
+    elif not loaded.trees:
+        raise InputError(f"{model}: a kernel model has no tree to draw; leave --output out")
     else:
         with whole_file(output) as scratch:
             scratch.write_text(draw(loaded), encoding="utf-8")

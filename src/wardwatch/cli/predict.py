@@ -17,6 +17,7 @@ def predict(
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="A table, or a folder of them. It needs no labels.")],
     model: Annotated[Path, typer.Option(metavar="FILE", help="A model that was trained on a table.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.csv", help="The file to write.")],
+    reasons: Annotated[bool, typer.Option("--reasons", help="Add each alert's reason.")] = False,
 ) -> None:
     """Write a prediction, a score and an alert for each row of a table."""
     if is_capture(table):
@@ -27,15 +28,17 @@ def predict(
     import polars as pl
 
     from wardwatch.model.file import load_model
-    from wardwatch.training.prediction import predict_table, table_tree
+    from wardwatch.training.prediction import predict_table, table_scorer
 
     detector = load_model(model)
     try:
-        classes = table_tree(detector).classes
+        classes = table_scorer(detector).classes
     except InputError as error:
         raise InputError(f"{model}: {error}") from error
     with whole_file(output) as scratch:
-        answers = predict_table(detector, table)
+        answers = predict_table(detector, table, reasons)
+        if reasons:
+            answers = answers.with_columns(pl.col("reason").map_elements(for_spreadsheet, pl.String))
         text = pl.col("prediction").replace({name: for_spreadsheet(name) for name in classes})
         answers.with_columns(prediction=text).write_csv(scratch, float_precision=6)
     log.info("wrote %s: %s rows, %s alerts", output, f"{len(answers):,}", f"{answers['alert'].sum():,}")

@@ -15,6 +15,7 @@ from wardwatch.tables.formats import is_capture
 
 if TYPE_CHECKING:
     from wardwatch.learn.dqn import Settings
+    from wardwatch.learn.kernel.settings import KernelSettings
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,19 @@ log = logging.getLogger(__name__)
 class Kind(StrEnum):
     HYBRID = "hybrid"
     C45 = "c45"
+    KERNEL = "kernel"
+
+
+class FirstStage(StrEnum):
+    C45 = "c45"
+    KERNEL = "kernel"
+
+
+class Landmarks(StrEnum):
+    UNIFORM = "uniform"
+    KMEANS = "kmeans"
+    LEVERAGE = "leverage"
+    QI_AWNS = "qi-awns"
 
 
 class Preset(StrEnum):
@@ -43,6 +57,10 @@ def _agent(text: str, *names: str, **limits: Any) -> Any:
     return typer.Option(*names, help=text, rich_help_panel="The hybrid's second stage", **limits)
 
 
+def _kernel(text: str, *names: str, **limits: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="A kernel model", **limits)
+
+
 def train(
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
     data: Annotated[
@@ -50,6 +68,7 @@ def train(
         typer.Argument(metavar="DATA...", help="Tables or folders of them; or captures, each with NAME.labels.csv."),
     ] = None,
     kind: Annotated[Kind, typer.Option(help="The kind of detector.")] = Kind.HYBRID,
+    first_stage: Annotated[FirstStage, typer.Option(help="The hybrid's first stage.")] = FirstStage.C45,
     simulate: Annotated[int, typer.Option(min=0, max=100_000, help="Also train on this many simulated wards.")] = 0,
     seed: Annotated[int, typer.Option(min=0, help="The seed of every random step, and of the first ward.")] = 0,
     leave_out: Annotated[
@@ -67,6 +86,12 @@ def train(
     balance: Annotated[Balance, _step("Make the classes count equally.")] = Balance.NONE,
     select: Annotated[int | None, _step("Keep only this many of the most useful columns.", min=1, metavar="N")] = None,
     all_columns: Annotated[bool, _step("Keep columns that do harm on a stream's later rows.", "--all-columns")] = False,
+    landmarks: Annotated[Landmarks | None, _kernel("How to choose them; uniformly by default.")] = None,
+    components: Annotated[int | None, _kernel("How many landmarks.", min=1, metavar="M")] = None,
+    pool: Annotated[int | None, _kernel("How many rows they are chosen from; 0 is all.", min=0, metavar="N")] = None,
+    gamma: Annotated[float | None, _kernel("The RBF kernel's width parameter.")] = None,
+    penalty: Annotated[float | None, _kernel("The inverse strength of the regularisation.", "-C")] = None,
+    percentile: Annotated[float | None, _kernel("Keep this percentage of the inputs, by their ANOVA F.")] = None,
     preset: Annotated[Preset, _agent("`paper` is the published agent, for tables.")] = Preset.DEFAULT,
     rewards: Annotated[
         str | None, _agent("For a hit, a quiet benign row, a miss and a false alarm.", metavar="2,1,-3,-1")
@@ -90,13 +115,19 @@ def train(
     for_tables = (label, benign, classes, time, device, keep, drop, deduplicate, impute, select, all_columns)
     if not tables and (any(for_tables) or balance != Balance.NONE):
         raise InputError("the options for reading and preparing a table do not apply to captures")
-    if kind == Kind.C45 and (no_fallback or (preset, rewards, opening, gate) != (Preset.DEFAULT, None, None, None)):
-        raise InputError("the options for the second stage do not apply to --kind c45")
+    if kind != Kind.HYBRID and (no_fallback or (preset, rewards, opening, gate) != (Preset.DEFAULT, None, None, None)):
+        raise InputError(f"the options for the second stage do not apply to --kind {kind}")
     if not tables and (preset == Preset.PAPER or rewards is not None):
         raise InputError("--preset paper and --rewards apply to tables, not to captures")
     settings = _settings(preset, rewards, opening, gate, seed)
+    if kind == Kind.C45 and first_stage == FirstStage.KERNEL:
+        raise InputError("--first-stage applies to the hybrid; for a kernel model alone, use --kind kernel")
+    asked = {"landmarks": landmarks and landmarks.value, "n_components": components, "gamma": gamma, "C": penalty}
+    asked |= {"percentile": percentile, "pool": pool}
+    kernel = _kernel_settings("kernel" in (kind, first_stage), bool(tables), asked, seed)
 
     from wardwatch.model.file import save_model
+    from wardwatch.model.rules import parts
 
     with whole_file(output) as scratch:
         if tables:
@@ -115,7 +146,7 @@ def train(
                 log.info("%s", line)
             for finding in findings:
                 log.info("%s is %s: %s", *finding.columns, "left out" if finding.excluded else "kept", finding.evidence)
-            steps = Preparation(deduplicate, impute, balance.value, select, seed)
+            steps = Preparation(deduplicate, impute, balance.value, select, seed, kernel=kernel)
             model = train_on_table(table, kind.value, steps, Plan(settings, not no_fallback, select=not all_columns))
         else:
             from wardwatch.cli.progress import progress_bar
@@ -131,11 +162,30 @@ def train(
                     leave_out=leave_out or (),
                     settings=settings,
                     fallback=not no_fallback,
+                    kernel=kernel,
                 )
         save_model(model, scratch)
     rules = sum(tree.n_leaves for tree in model.trees.values())
-    trees = "1 tree" if len(model.trees) == 1 else f"{len(model.trees)} trees"
-    log.info("wrote %s: %s with %d rules; `wardwatch explain` shows them", output, trees, rules)
+    shown = f" with {rules} rules; `wardwatch explain` shows them" if rules else ""
+    log.info("wrote %s: %s%s", output, parts(model), shown)
+
+
+def _kernel_settings(is_wanted: bool, for_table: bool, asked: dict[str, Any], seed: int) -> "KernelSettings | None":
+    changes = {name: value for name, value in asked.items() if value is not None}
+    if not is_wanted:
+        if changes:
+            raise InputError("the options for a kernel model need --kind kernel or --first-stage kernel")
+        return None
+
+    from wardwatch.training.fitting import TRAFFIC_KERNEL
+    from wardwatch.training.tables import TABLE_KERNEL
+
+    if changes.get("pool") == 0:
+        changes["pool"] = None
+    try:
+        return replace(TABLE_KERNEL if for_table else TRAFFIC_KERNEL, seed=seed, **changes)
+    except ValueError as error:
+        raise InputError(str(error)) from error
 
 
 def _settings(preset: Preset, rewards: str | None, opening: float | None, gate: float | None, seed: int) -> "Settings":

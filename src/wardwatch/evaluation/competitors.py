@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from scipy.stats import loguniform
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
@@ -84,10 +85,17 @@ class Competitor:
 
 
 _TREE = {"confidence": [0.01, 0.05, 0.1, 0.25, 0.5], "min_leaf": [1, 2, 5, 10, 25], "balance": ["none", "weights"]}
+_KERNEL = {
+    "gamma": loguniform(0.005, 2),
+    "C": loguniform(0.1, 1000),
+    "landmarks": ["uniform", "kmeans", "leverage", "qi-awns"],
+    "balance": ["none", "weights"],
+}
 _MANY, _FEW = 2_000_000, 500_000
 _BUILT_IN = (
     Competitor("hybrid", kind="hybrid", space=_TREE),
     Competitor("c45", kind="c45", space=_TREE),
+    Competitor("kernel", kind="kernel", space=_KERNEL),
     Competitor("logistic", baselines.logistic, space=baselines.LOGISTIC_SPACE, most_rows=_MANY),
     Competitor("cart", baselines.cart, space=baselines.CART_SPACE, most_rows=_MANY),
     Competitor("forest", baselines.forest, space=baselines.FOREST_SPACE, most_rows=_FEW // 2),

@@ -21,7 +21,7 @@ from wardwatch.tables.table import Column, LabelledTable
 from wardwatch.training.first_stage import features_of
 from wardwatch.training.prediction import Predictor, decided
 from wardwatch.training.preparation import Preparation, Rows
-from wardwatch.training.tables import fit_on_table
+from wardwatch.training.tables import TABLE_KERNEL, fit_on_table
 
 Devices = NDArray[np.int32] | None
 
@@ -81,7 +81,12 @@ class _Product:
     """The model that `train` writes, run as `predict` runs it."""
 
     def __init__(self, kind: str, training: LabelledTable, settings: Mapping[str, Any], seed: int) -> None:
-        steps, plan = Preparation(seed=seed, **settings), Plan(Settings(seed=seed))
+        plan = Plan(Settings(seed=seed))
+        if kind == "kernel":
+            kernel = replace(TABLE_KERNEL, **settings)
+            steps = Preparation(seed=seed, balance=kernel.balance, kernel=kernel)
+        else:
+            steps = Preparation(seed=seed, **settings)
         self._model, self.progress = fit_on_table(training, kind, steps, plan)
         names = [column.name for column in training.columns]
         self._columns = np.array([names.index(feature.name) for feature in self._model.features])

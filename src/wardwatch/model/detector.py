@@ -1,4 +1,4 @@
-"""A fitted detector: its trees, the features that they read, and what it was trained on."""
+"""A fitted detector: its first stage, the features that they read, and what it was trained on."""
 
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -6,10 +6,12 @@ from typing import TypeAlias
 import numpy as np
 
 from wardwatch.model.agent import Agent
+from wardwatch.model.kernel import Kernel
 from wardwatch.model.novelty import Novelty
 from wardwatch.model.tree import Tree
 
 JSON: TypeAlias = "str | int | float | bool | list[JSON] | list[str] | dict[str, JSON] | None"
+Scorer: TypeAlias = Tree | Kernel
 
 
 @dataclass(frozen=True)
@@ -24,12 +26,12 @@ class Feature:
 
 @dataclass(frozen=True)
 class Model:
-    """Every tree reads the same rows, whose columns are `features` and whose version is `schema`."""
+    """Every scorer reads the same rows, whose columns are `features` and whose version is `schema`."""
 
     kind: str
     schema: str
     features: tuple[Feature, ...]
-    trees: dict[str, Tree]
+    scorers: dict[str, Scorer]  # stage 1
     trained_on: dict[str, JSON] = field(default_factory=dict)
     settings: dict[str, JSON] = field(default_factory=dict)  # what else its user needs in order to run it
     novelties: dict[str, Novelty] = field(default_factory=dict)
@@ -39,9 +41,12 @@ class Model:
         if len({feature.name for feature in self.features}) != len(self.features):
             raise ValueError("two features have the same name")
         categories = np.array([len(feature.categories) for feature in self.features], np.int64)
+        for name, scorer in self.scorers.items():
+            if scorer.used_columns and scorer.used_columns[-1] >= len(self.features):
+                raise ValueError(
+                    f"{type(scorer).__name__.lower()} {name!r} reads a column that is not among the features"
+                )
         for name, tree in self.trees.items():
-            if tree.used_columns and tree.used_columns[-1] >= len(self.features):
-                raise ValueError(f"tree {name!r} reads a column that is not among the features")
             splits = tree.branches > 0
             expected = np.where(np.isnan(tree.threshold), tree.branches, 0)
             if np.any(categories[tree.column[splits]] != expected[splits]):
@@ -49,3 +54,11 @@ class Model:
         for name, novelty in self.novelties.items():
             if len(novelty.scale) != len(self.features):
                 raise ValueError(f"the novelty envelope {name!r} is not as wide as the features")
+
+    @property
+    def trees(self) -> dict[str, Tree]:
+        return {name: scorer for name, scorer in self.scorers.items() if isinstance(scorer, Tree)}
+
+    @property
+    def kernels(self) -> dict[str, Kernel]:
+        return {name: scorer for name, scorer in self.scorers.items() if isinstance(scorer, Kernel)}

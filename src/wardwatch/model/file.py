@@ -15,9 +15,12 @@ from safetensors import SafetensorError
 
 from wardwatch.errors import InputError
 from wardwatch.model.agent import Agent
-from wardwatch.model.detector import Feature, Model
+from wardwatch.model.detector import Feature, Model, Scorer
+from wardwatch.model.kernel import ARRAYS as KERNEL_ARRAYS
+from wardwatch.model.kernel import Kernel
 from wardwatch.model.novelty import Novelty
-from wardwatch.model.tree import ARRAYS, Tree
+from wardwatch.model.tree import ARRAYS as TREE_ARRAYS
+from wardwatch.model.tree import Tree
 from wardwatch.output import whole_file
 
 FORMAT = 1
@@ -31,25 +34,28 @@ _LENGTH_BYTES = 8
 _NOVELTY_ARRAYS = dict.fromkeys(("low", "high", "scale"), np.float32)
 _AGENT_ARRAYS = {"weights": np.float32}
 _AGENT_FIELDS = ("state", "sizes", "threshold", "stake", "gate")
+_SCORERS: dict[str, tuple[Any, Mapping[str, Any]]] = {"trees": (Tree, TREE_ARRAYS), "kernels": (Kernel, KERNEL_ARRAYS)}
 
 Value = TypeVar("Value")
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     """Write the file whole or not at all. The same model always gives the same bytes."""
-    description = {
+    description: dict[str, Any] = {
         "kind": model.kind,
         "schema": model.schema,
         "features": [asdict(feature) for feature in model.features],
-        "trees": [{"name": name, "classes": tree.classes} for name, tree in model.trees.items()],
         "trained_on": model.trained_on,
         "settings": model.settings,
         "novelties": list(model.novelties),
         "agent": model.agent and {name: getattr(model.agent, name) for name in _AGENT_FIELDS},
     }
     tensors = _tensors("agent", model.agent, _AGENT_ARRAYS) if model.agent else {}
-    for number, tree in enumerate(model.trees.values()):
-        tensors |= _tensors(f"trees.{number}", tree, ARRAYS)
+    for group, (_, arrays) in _SCORERS.items():
+        scorers = getattr(model, group)
+        description[group] = [{"name": name, "classes": scorer.classes} for name, scorer in scorers.items()]
+        for number, scorer in enumerate(scorers.values()):
+            tensors |= _tensors(f"{group}.{number}", scorer, arrays)
     for number, novelty in enumerate(model.novelties.values()):
         tensors |= _tensors(f"novelties.{number}", novelty, _NOVELTY_ARRAYS)
     envelope = {"format": FORMAT, "sha256": _checksum(description, tensors), "model": description}
@@ -132,19 +138,15 @@ def _checksum(description: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> 
 
 def _model(description: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> Model:
     features = tuple(_feature(entry) for entry in _field(description, "features", list))
-    entries = _field(description, "trees", list)
-    trees = {_field(entry, "name", str): _tree(number, entry, tensors) for number, entry in enumerate(entries)}
-    if len(trees) != len(entries):
-        raise ValueError("two trees have the same name")
     kind, schema = _field(description, "kind", str), _field(description, "schema", str)
-    parts: dict[str, Any] = {"settings": {}, "novelties": []} | description
+    parts: dict[str, Any] = {"settings": {}, "novelties": [], "kernels": []} | description
     names = _names(parts, "novelties")
     novelties = {name: Novelty(**_arrays(f"novelties.{i}", _NOVELTY_ARRAYS, tensors)) for i, name in enumerate(names)}
     if len(novelties) != len(names):
         raise ValueError("two novelty envelopes have the same name")
     trained_on, settings = _field(parts, "trained_on", dict), _field(parts, "settings", dict)
     agent = None if parts.get("agent") is None else _agent(parts["agent"], tensors)
-    return Model(kind, schema, features, trees, trained_on, settings, novelties, agent)
+    return Model(kind, schema, features, _scorers(parts, tensors), trained_on, settings, novelties, agent)
 
 
 def _agent(entry: Any, tensors: dict[str, NDArray[Any]]) -> Agent:
@@ -159,8 +161,14 @@ def _feature(entry: Any) -> Feature:
     return Feature(name, unit, wording, _names(entry, "categories"))
 
 
-def _tree(number: int, entry: Any, tensors: dict[str, NDArray[Any]]) -> Tree:
-    return Tree(_names(entry, "classes"), **_arrays(f"trees.{number}", ARRAYS, tensors))
+def _scorers(description: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> dict[str, Scorer]:
+    scorers: dict[str, Scorer] = {}
+    for group, (kind, arrays) in _SCORERS.items():
+        for number, entry in enumerate(_field(description, group, list)):
+            if (name := _field(entry, "name", str)) in scorers:
+                raise ValueError(f"two {group} have the same name")
+            scorers[name] = kind(_names(entry, "classes"), **_arrays(f"{group}.{number}", arrays, tensors))
+    return scorers
 
 
 def _tensors(prefix: str, part: Any, names: Iterable[str]) -> dict[str, NDArray[Any]]:

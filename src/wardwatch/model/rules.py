@@ -1,11 +1,16 @@
 """A model in words: what it was trained on, the features that it uses, and a rule for each leaf."""
 
 import json
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
 
 from wardwatch.model.agent import THRESHOLD
-from wardwatch.model.detector import JSON, Feature, Model
+from wardwatch.model.detector import JSON, Feature, Model, Scorer
+from wardwatch.model.kernel import Kernel
 from wardwatch.model.tree import Condition, Tree, tightest
 from wardwatch.output import printable
 
@@ -13,6 +18,31 @@ from wardwatch.output import printable
 def describe(model: Model) -> Iterator[str]:
     """Lines that are safe to print, whatever names the model holds."""
     return map(printable, _lines(model))
+
+
+def parts(model: Model) -> str:
+    """Such as "1 tree"."""
+    counts = (len(model.trees), "tree", "trees"), (len(model.kernels), "kernel model", "kernel models")
+    return " and ".join(_count(*count) for count in counts if count[0]) or "no tree"
+
+
+def row_reason(scorer: Scorer, features: Sequence[Feature], row: NDArray[Any], label: int) -> str:
+    """Why stage 1 gave a row this class: its rule, or the values that weigh most."""
+    if isinstance(scorer, Tree):
+        passed = ((features[test.column], test) for test in scorer.path(row))
+        return "; ".join(
+            f"{one.name} is {_value(one, test.observed)} ({comparison(one, test)})" for one, test in passed
+        )
+    found = ((features[at], row[at], scorer.typical(at)) for at in weightiest(scorer, row, label))
+    return "; ".join(
+        f"{one.name} is {_value(one, value)} (usually {_value(one, usual)})" for one, value, usual in found
+    )
+
+
+def weightiest(kernel: Kernel, row: NDArray[Any], label: int) -> list[int]:
+    """Up to three columns that raise the class's odds, each by at least a fifth as much as the first."""
+    ranked = kernel.contributions(row, label)[:3]
+    return [column for column, amount in ranked if amount > 0 and amount >= ranked[0][1] / 5]
 
 
 def comparison(feature: Feature, condition: Condition) -> str:
@@ -30,19 +60,28 @@ def verdict(tree: Tree, leaf: int) -> tuple[str, str]:
 
 
 def _lines(model: Model) -> Iterator[str]:
-    yield f"A {model.kind} model for rows of schema {model.schema}, with {_count(len(model.trees), 'tree', 'trees')}"
+    yield f"A {model.kind} model for rows of schema {model.schema}, with {parts(model)}"
     yield ""
     yield "Trained on"
     yield from _columns([(key, _text(value)) for key, value in model.trained_on.items()] or [("not recorded", "")])
     uses = Counter(column for tree in model.trees.values() for column in tree.column[tree.branches > 0].tolist())
+    order = ", those in the most splits first" if uses else ""
+    uses.update({column: 0 for kernel in model.kernels.values() for column in kernel.used_columns})
     yield ""
-    yield f"Features used: {len(uses)} of {len(model.features)}, those in the most splits first"
+    yield f"Features used: {len(uses)} of {len(model.features)}{order}"
     yield from _columns([(model.features[at].name, _meaning(model.features[at])) for at, _ in uses.most_common()])
     if model.kind == "hybrid":
         yield ""
         yield from _second_stage(model)
-    yield ""
-    yield "Each rule gives its class's share of the training weight that met it."
+    for name, kernel in model.kernels.items():
+        yield ""
+        yield f"Kernel model {name}: {kernel.n_components:,} components, for {', '.join(kernel.classes)}"
+        yield "  It has no rules. An alert's reason names the values that weigh most against these typical benign ones:"
+        typical = ((model.features[at], kernel.typical(at)) for at in kernel.used_columns)
+        yield from (f"    {feature.wording or feature.name}: {_value(feature, value)}" for feature, value in typical)
+    if model.trees:
+        yield ""
+        yield "Each rule gives its class's share of the training weight that met it."
     for name, tree in model.trees.items():
         yield ""
         yield f"Tree {name}: {_count(tree.n_leaves, 'rule', 'rules')}"
@@ -108,6 +147,12 @@ def _text(value: JSON) -> str:
 
 def _count(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
+
+
+def _value(feature: Feature, value: float) -> str:
+    if math.isnan(value):
+        return "missing"
+    return feature.categories[int(value)] if feature.categories else f"{_number(value)} {feature.unit}".rstrip()
 
 
 def _number(value: float) -> str:

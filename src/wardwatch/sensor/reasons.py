@@ -3,6 +3,8 @@
 import numpy as np
 
 from wardwatch.model.agent import THRESHOLD
+from wardwatch.model.kernel import Kernel
+from wardwatch.model.rules import weightiest
 from wardwatch.model.tree import Tree
 from wardwatch.sensor.decisions import Alert
 from wardwatch.traffic import features as f
@@ -19,15 +21,10 @@ def reason(alert: Alert) -> str:
         _, _, column, usual = alert.strangeness
         known = f"What is known of benign traffic and of this device goes up to about {_amount(column, usual)}."
         return f"{_observation(column, float(alert.values[column]))}. {known}"
-    name, path = ("tree", alert.scorer.path(alert.values)) if isinstance(alert.scorer, Tree) else ("model", [])
-    # Every column is evidence, so being under a limit is no reason.
-    limits = {column: limit for column, operator, limit, _ in path if operator == ">"}
+    name, remarks = _evidence(alert)
     if alert.family == f.FLOOD and alert.lead["role"] == f.RECEIVER:
-        limits = {max(_KINDS_OF_FLOOD, key=alert.values.item): 0.0} | limits
-    sentences = [
-        _observation(column, alert.values.item(column)) + (f" (more than {_amount(column, limit)})." if limit else ".")
-        for column, limit in limits.items()
-    ]
+        remarks = {max(_KINDS_OF_FLOOD, key=alert.values.item): ""} | remarks
+    sentences = [f"{_observation(column, alert.values.item(column))}{remark}." for column, remark in remarks.items()]
     if alert.decision is None:
         return " ".join(
             [*sentences, f"The {name} scores this {alert.score:.2f}, over the threshold of {THRESHOLD:.2f}."]
@@ -36,6 +33,19 @@ def reason(alert: Alert) -> str:
     mean, peak, rows = (alert.decision[name] for name in ("mean", "peak", "rows"))
     history = f"the device's last {rows} scores (mean {mean:.2f}, peak {peak:.2f})" if rows > 1 else "that alone"
     return " ".join([*sentences, f"The {name} scores this {score:.2f}, and the agent alerts on {history}."])
+
+
+def _evidence(alert: Alert) -> tuple[str, dict[int, str]]:
+    """What to call stage 1, and the columns that moved it, each with what it is compared with."""
+    scorer = alert.scorer
+    if isinstance(scorer, Tree):
+        # Every column is evidence, so being under a limit is no reason.
+        limits = {column: limit for column, operator, limit, _ in scorer.path(alert.values) if operator == ">"}
+        return "tree", {at: f" (more than {_amount(at, limit)})" if limit else "" for at, limit in limits.items()}
+    if isinstance(scorer, Kernel):
+        columns = weightiest(scorer, alert.values, 1)
+        return "kernel model", {at: f" (usually about {_amount(at, scorer.typical(at))})" for at in columns}
+    return "model", {}
 
 
 def _observation(column: int, value: float) -> str:

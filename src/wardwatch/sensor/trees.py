@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from wardwatch.errors import InputError
 from wardwatch.model.agent import Agent
 from wardwatch.model.detector import Model
+from wardwatch.model.kernel import Kernel
 from wardwatch.model.novelty import Novelty
 from wardwatch.model.tree import Tree
 from wardwatch.traffic.bits import Records
@@ -19,7 +20,7 @@ _POSITIONS = {column.name: position for position, column in enumerate(COLUMNS)}
 
 
 class Scorer(Protocol):
-    """Stage 1 for one family and role. A tree is one, and the only kind whose alerts name the limits passed."""
+    """Stage 1 for one family and role. Only trees and kernel models give reasons for their alerts."""
 
     def probabilities(self, rows: NDArray[np.float32], picks: NDArray[np.int32]) -> NDArray[np.float64]:
         """(picks, 2) for benign and attack, of the whole traffic rows that are numbered in `picks`."""
@@ -53,23 +54,23 @@ def views_of(leads: Records) -> NDArray[np.uint8]:
     return np.asarray(leads["family"] * len(ROLES) + leads["role"])
 
 
-def traffic_parts(model: Model) -> tuple[dict[str, Tree], dict[str, Novelty]]:
-    """A model's trees and envelopes, reading their columns from where today's rows hold them."""
+def traffic_parts(model: Model) -> tuple[dict[str, Tree | Kernel], dict[str, Novelty]]:
+    """A model's scorers and envelopes, reading their columns from where today's rows hold them."""
     if model.schema == "table":
         raise InputError("the model was trained on a table, not on captures; use it with `wardwatch predict`")
     if model.schema != SCHEMA or not all(feature.name in _POSITIONS for feature in model.features):
         raise InputError(f"the model reads rows of schema {model.schema!r}, and captures give {SCHEMA!r}")
     positions = [_POSITIONS[feature.name] for feature in model.features]
-    trees = {name: tree.with_columns(positions) for name, tree in model.trees.items()}
-    return trees, {name: novelty.with_columns(positions, WIDTH) for name, novelty in model.novelties.items()}
+    scorers = {name: scorer.with_columns(positions) for name, scorer in model.scorers.items()}
+    return scorers, {name: novelty.with_columns(positions, WIDTH) for name, novelty in model.novelties.items()}
 
 
 def detector_of(model: Model) -> Detector:
-    trees, novelties = traffic_parts(model)
+    stored, novelties = traffic_parts(model)
     scorers = {
-        name: trees[name]
+        name: stored[name]
         for name, view in _VIEWS.items()
-        if name in trees and trees[name].classes == ("benign", FAMILIES[view // len(ROLES)])
+        if name in stored and stored[name].classes == ("benign", FAMILIES[view // len(ROLES)])
     }
     if not scorers:
         raise InputError("the model has no tree for any family of attack")

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from wardwatch.errors import InputError
 from wardwatch.learn.dqn.settings import Settings
+from wardwatch.learn.kernel.settings import KernelSettings
 from wardwatch.model.detector import JSON, Model
 from wardwatch.model.file import load_model
 from wardwatch.sensor.trees import Detector, detector_of, traffic_parts
@@ -20,7 +21,7 @@ from wardwatch.simulation import draw_settings, simulate
 from wardwatch.traffic.features import FAMILIES
 from wardwatch.traffic.labels import Attack, labels_path, read_labels
 from wardwatch.training.examples import Harvest, harvest
-from wardwatch.training.fitting import first_stage
+from wardwatch.training.fitting import TRAFFIC_KERNEL, first_stage
 from wardwatch.training.second_stage import LEAST_CAPTURES, Record, record, try_agent
 from wardwatch.training.views import TREE_NAMES
 
@@ -46,6 +47,7 @@ def train_on_captures(
     leave_out: Collection[str] = (),
     settings: Settings | None = None,
     fallback: bool = True,
+    kernel: KernelSettings | None = None,
 ) -> Model:
     """Fit on captures that have a labels file beside them, and on the simulated wards with the seeds in `wards`.
 
@@ -54,6 +56,7 @@ def train_on_captures(
     """
     sources, done = [*captures, *wards], count(1)
     _check(captures, wards, leave_out)
+    kernel = kernel or (TRAFFIC_KERNEL if kind == "kernel" else None)
     harvests = []
     for source, result in zip(sources, run_jobs([harvest] * len(sources), sources), strict=True):
         harvests.append(result)
@@ -63,7 +66,7 @@ def train_on_captures(
     if not any(result.attacks for result in harvests):
         raise InputError("the labels name no attack that shows in the captures; label one, or add --simulate")
 
-    model, kept = _completed(harvests, kind, leave_out)
+    model, kept = _completed(harvests, kind, leave_out, kernel)
     trained_on: dict[str, JSON] = {
         "captures": [capture.name for capture in captures] or "none",
         "simulated wards": f"seeds {wards[0]} to {wards[-1]}" if wards else "none",
@@ -77,7 +80,7 @@ def train_on_captures(
         trained_on["trees kept from the shipped model"] = kept
     if kind == "hybrid":
         records = []
-        jobs = recordings(harvests, lambda part: detector_of(_completed(part, kind, leave_out)[0]))
+        jobs = recordings(harvests, lambda part: detector_of(_completed(part, kind, leave_out, kernel)[0]))
         for one in run_jobs(jobs, sources[: len(jobs)]):
             records.append(one)
             on_progress(next(done))
@@ -114,17 +117,19 @@ def warn_of_unseen(capture: Path, result: Harvest) -> None:
         log.warning("%s: nothing in the capture fits the %s labelled at %.0f; check its parties and times", *where)
 
 
-def _completed(harvests: Sequence[Harvest], kind: str, leave_out: Collection[str]) -> tuple[Model, list[str]]:
+def _completed(
+    harvests: Sequence[Harvest], kind: str, leave_out: Collection[str], kernel: KernelSettings | None
+) -> tuple[Model, list[str]]:
     """Stage 1, with what the data lacks taken from the shipped model, and the names of the trees so taken."""
-    model = first_stage([result.examples for result in harvests], kind)
+    model = first_stage([result.examples for result in harvests], kind, kernel)
     names = [name for name in TREE_NAMES if name.split("/")[0] not in leave_out]
-    kept = [name for name in names if name not in model.trees]
-    trees, novelties = model.trees, model.novelties
+    kept = [name for name in names if name not in model.scorers]
+    trees, novelties = model.scorers, model.novelties
     if kept or len(harvests) < _ENOUGH_FOR_NOVELTY:
         shipped_trees, shipped_novelties = traffic_parts(load_model())
         trees = shipped_trees | trees
         novelties = {name: shipped_novelties[name].joined(novelty) for name, novelty in novelties.items()}
-    return replace(model, trees={name: trees[name] for name in names}, novelties=novelties), kept
+    return replace(model, scorers={name: trees[name] for name in names}, novelties=novelties), kept
 
 
 def recordings(harvests: Sequence[Harvest], fit: Callable[[list[Harvest]], Detector]) -> list[Job[Record]]:

@@ -1,6 +1,7 @@
-"""A table's tree, within bounded memory: a large table is never copied, and its tree grows on a sample."""
+"""A table's first stage, within bounded memory: a large table is never copied, and is fitted on a sample."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,8 @@ from wardwatch.errors import InputError
 from wardwatch.learn.c45.nodes import pruned_on
 from wardwatch.learn.c45.records import cases_of
 from wardwatch.learn.hybrid.trees import fit_tree
-from wardwatch.model.detector import Feature
-from wardwatch.model.tree import Tree
+from wardwatch.learn.kernel import fit_kernel
+from wardwatch.model.detector import Feature, Scorer
 from wardwatch.tables.table import LabelledTable
 from wardwatch.training.prediction import filled
 from wardwatch.training.preparation import Labels, Preparation, Rows, distinct, prepare, row_weights
@@ -23,28 +24,31 @@ MOST_SMOTE_ROWS = 200_000
 
 
 class FirstStage(NamedTuple):
-    tree: Tree  # reads only the chosen columns, and knows every class of the table
+    scorer: Scorer  # reads only the chosen columns, and knows every class of the table
     columns: list[int]
     fill: list[float] | None
-    sample: int | None = None  # how many rows the tree grew on, if not on all
+    sample: int | None = None  # how many rows it was fitted on, if not on all
 
     def inputs(self, rows: Rows) -> Rows:
-        """What the tree reads of rows that have all the table's columns."""
+        """What the scorer reads of rows that have all the table's columns."""
         return filled(rows[:, self.columns], self.fill)
 
     def probabilities(self, rows: Rows) -> NDArray[np.float64]:
         """(rows, classes) for rows that have all the table's columns."""
-        return self.tree.probabilities(self.inputs(rows))
+        return self.scorer.probabilities(self.inputs(rows))
 
 
 def fit_first_stage(
     table: LabelledTable, picks: NDArray[np.intp], steps: Preparation, columns: Sequence[int] | None = None
 ) -> FirstStage:
-    """Prepare the rows numbered in `picks` and fit a tree on them, by default on all columns. No other row is read."""
+    """Prepare the rows numbered in `picks` and fit stage 1 on them, by default on all columns. No other row is read."""
     columns = range(len(table.columns)) if columns is None else columns
     if steps.deduplicate:
         picks = distinct(table.rows, table.labels, picks, columns)
     labels, features = table.labels[picks], features_of(table, columns)
+    kernel = steps.kernel and replace(steps.kernel, balance=steps.balance, seed=steps.seed)
+    if kernel:
+        steps = replace(steps, balance="none")  # which comes after the map
     if steps.balance == "smote":
         _check_smote(labels, len(columns))
     is_large = len(picks) * len(columns) > MOST_CELLS
@@ -55,6 +59,10 @@ def fit_first_stage(
         tuple(features[at] for at in ready.columns),
         ready.fill,
     )
+    if kernel:
+        shares = np.bincount(labels)[ready.labels] / np.bincount(ready.labels)[ready.labels]
+        fitted = fit_kernel(ready.rows, ready.labels, features, table.classes, kernel, shares if is_large else None)
+        return FirstStage(fitted, chosen, fill, len(grown) if is_large else None)
     options = {"confidence": None if is_large else steps.confidence, "min_leaf": steps.min_leaf}
     tree = fit_tree(ready.rows, ready.labels, features, table.classes, ready.weights, **options)
     if not is_large:

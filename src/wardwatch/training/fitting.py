@@ -1,16 +1,19 @@
-"""Fitting stage 1 of the traffic detector: a C4.5 tree, and an envelope of benign rows, for each family and role."""
+"""Fitting stage 1 of the traffic detector: a tree or kernel model, and an envelope, for each family and role."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.learn.c45 import C45Classifier
+from wardwatch.learn.kernel import KernelSettings, fit_kernel
 from wardwatch.learn.novelty import fit_novelty
 from wardwatch.model.agent import THRESHOLD
-from wardwatch.model.detector import Feature, Model
+from wardwatch.model.detector import Feature, Model, Scorer
+from wardwatch.model.kernel import Kernel
 from wardwatch.model.novelty import Novelty, squashed
 from wardwatch.model.tree import Tree
 from wardwatch.sensor.trees import tree_name
@@ -31,13 +34,16 @@ VOLUME_SCALE = 3.0
 AT_THRESHOLD = np.array([(1 - THRESHOLD) / THRESHOLD, 1])
 """Weights for benign and attack that move a classifier's own line, the majority, to stage 2's threshold."""
 
+TRAFFIC_KERNEL = KernelSettings(n_components=200, gamma=0.1, C=100, squash=True, clip=True)
+
 Fitted = TypeVar("Fitted")
 
 
-def first_stage(captures: Sequence[dict[View, Examples]], kind: str) -> Model:
-    """It has a tree for each view in which the captures' attacks stand out."""
-    trees, novelties = fit_views(captures, fit_tree, kind == "hybrid")
-    return Model(kind, SCHEMA, FEATURES, trees, novelties=novelties)
+def first_stage(captures: Sequence[dict[View, Examples]], kind: str, kernel: KernelSettings | None = None) -> Model:
+    """It has a tree, or with `kernel` a kernel model, for each view in which the captures' attacks stand out."""
+    fit: Callable[[View, Examples], Scorer | None] = partial(fit_view_kernel, settings=kernel) if kernel else fit_tree
+    scorers, novelties = fit_views(captures, fit, kind == "hybrid")
+    return Model(kind, SCHEMA, FEATURES, scorers, novelties=novelties)
 
 
 def fit_views(
@@ -80,6 +86,13 @@ def fit_tree(
         return None
     # Pruning judges a leaf by its majority, so by default that is where the tree alerts.
     return replace(tree, counts=tree.counts * AT_THRESHOLD) if at_majority else tree
+
+
+def fit_view_kernel(view: View, examples: Examples, settings: KernelSettings, at_majority: bool = True) -> Kernel:
+    rows, labels, weights = weighted_rows(view, examples)
+    features, classes = [FEATURES[column] for column in VIEWS[view]], ("benign", FAMILIES[view[0]])
+    weights = weights * AT_THRESHOLD[labels] if at_majority else weights
+    return fit_kernel(rows, labels, features, classes, settings, weights).with_columns(VIEWS[view])
 
 
 def _fit_envelope(view: View, examples: Examples) -> Novelty:

@@ -10,9 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from wardwatch.errors import InputError
-from wardwatch.model.detector import Model
+from wardwatch.model.detector import Model, Scorer
 from wardwatch.model.hybrid import SecondStage, leaf_positions, narrowed
-from wardwatch.model.tree import Tree
+from wardwatch.model.rules import row_reason
 from wardwatch.model.watch import Watch
 from wardwatch.tables.files import read_parts, read_sheets
 from wardwatch.tables.labelled import encode, is_shuffled
@@ -40,8 +40,12 @@ class Predictor:
     """A table's model, checked and prepared once."""
 
     def __init__(self, model: Model) -> None:
-        self._tree, self._fill = table_tree(model), _fill(model)
+        self._scorer, self._fill = table_scorer(model), _fill(model)
         self._stage = _second_stage(model) if model.kind == "hybrid" else None
+        self._leafy = model.trees.get(TREE) if self._stage and self._stage.reads_leaves else None
+        if self._stage and self._stage.reads_leaves and self._leafy is None:
+            raise InputError("the model is damaged: its agent reads a tree's leaves, and it has no tree")
+        self._features = model.features
         self.keeps_history = bool(self._stage and model.agent and model.agent.state == "history")
 
     def decide(self, rows: NDArray[np.float64], devices: NDArray[np.int32] | None = None) -> Decisions:
@@ -54,6 +58,15 @@ class Predictor:
         watch = self._watch(devices)
         return (self._decide(watch, rows[batch], devices[batch]) for batch in batches(len(rows)))
 
+    def reason(self, row: NDArray[np.float64], label: int) -> str:
+        """For a row that raised an alert."""
+        complete = filled(row[None], self._fill)
+        score = 1 - self._scorer.probabilities(complete)[0, 0]
+        if self._stage and score <= self._stage.threshold:
+            source = "the device's recent rows" if self.keeps_history else "its own judgement"
+            return f"stage 1 scores this row {score:.2f}; the agent alerts on {source}"
+        return row_reason(self._scorer, self._features, complete[0], label)
+
     def _watch(self, devices: NDArray[np.int32]) -> Watch | None:
         if self._stage is None:
             return None
@@ -62,14 +75,14 @@ class Predictor:
 
     def _decide(self, watch: Watch | None, rows: NDArray[np.float64], devices: NDArray[np.int32]) -> Decisions:
         complete = filled(rows, self._fill)
-        probabilities = self._tree.probabilities(complete)
+        probabilities = self._scorer.probabilities(complete)
         if watch is None:
             return most_likely(probabilities)
         decisions = watch.decide(
             probabilities,
             devices if self.keeps_history else None,
             rows=narrowed(rows) if watch.envelope else None,
-            leaves=leaf_positions(self._tree, complete) if self._stage and self._stage.reads_leaves else None,
+            leaves=leaf_positions(self._leafy, complete) if self._leafy else None,
         )
         return decided(probabilities, decisions)
 
@@ -84,9 +97,12 @@ def decided(probabilities: NDArray[np.float64], decisions: NDArray[np.void]) -> 
     return Decisions(classes, scores, classes > 0, probabilities)
 
 
-def predict_table(model: Model, path: Path) -> pl.DataFrame:
-    """`prediction`, `score` and `alert` for each row of a file or folder, in the order of its rows."""
-    predictor, names = Predictor(model), pl.Series(table_tree(model).classes)
+def predict_table(model: Model, path: Path, reasons: bool = False) -> pl.DataFrame:
+    """`prediction`, `score` and `alert` for each row of a file or folder, in the order of its rows.
+
+    With `reasons`, each alert has a `reason` too.
+    """
+    predictor, names = Predictor(model), pl.Series(table_scorer(model).classes)
     time, device = _name(model, "time"), _name(model, "device")
     columns = [Column(feature.name, feature.categories) for feature in model.features]
     # A history needs all rows in order of time. Any other model judges them as they are read.
@@ -104,7 +120,12 @@ def predict_table(model: Model, path: Path) -> pl.DataFrame:
             pl.DataFrame({"prediction": names.gather(classes), "score": scores, "alert": alerts.astype(np.int8)})
             for classes, scores, alerts, _ in predictor.in_batches(rows, devices)
         ]
-        answers.append(pl.concat(found)[np.argsort(order, kind="stable")])
+        judged = pl.concat(found)
+        if reasons:
+            labels = judged["prediction"].cast(pl.Enum(names)).to_physical().to_list()
+            texts = [predictor.reason(row, label) if label else None for row, label in zip(rows, labels, strict=True)]
+            judged = judged.with_columns(reason=pl.Series(texts, dtype=pl.String))
+        answers.append(judged[np.argsort(order, kind="stable")])
     if blank:
         log.warning(
             "%s: some rows (%d) have no value that the model can use, so their answers are guesses", path, blank
@@ -129,19 +150,19 @@ def filled(rows: NDArray[np.float64], fill: Sequence[float] | None) -> NDArray[n
     return rows if fill is None else np.where(np.isfinite(rows), rows, np.array(fill, np.float64))
 
 
-def table_tree(model: Model) -> Tree:
+def table_scorer(model: Model) -> Scorer:
     if model.schema != SCHEMA:
         raise InputError("the model was trained on captures, not on a table: use it with `wardwatch detect`")
-    if TREE not in model.trees or len(model.trees[TREE].classes) < 2:
+    if TREE not in model.scorers or len(model.scorers[TREE].classes) < 2:
         raise InputError("the model is damaged: it has no tree of classes")
-    return model.trees[TREE]
+    return model.scorers[TREE]
 
 
 def _second_stage(model: Model) -> SecondStage:
     threshold = model.settings.get("threshold")
     if not isinstance(threshold, float) or not 0 < threshold < 1:
         raise InputError("the model is damaged: its threshold is not between 0 and 1")
-    if model.agent and model.agent.classes != len(table_tree(model).classes):
+    if model.agent and model.agent.classes != len(table_scorer(model).classes):
         raise InputError("the model is damaged: its agent and its tree have different classes")
     return SecondStage(model.agent, threshold, model.novelties.get(ENVELOPE))
 

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from wardwatch.learn.kernel.settings import KernelSettings
 from wardwatch.model.detector import Feature
 from wardwatch.training.prediction import filled
 
@@ -32,6 +33,7 @@ class Preparation:
     seed: int = 0
     confidence: float = 0.25  # these two are C4.5's
     min_leaf: float = 2
+    kernel: KernelSettings | None = None  # in the place of the tree; `balance` and `seed` override its own
 
 
 class Prepared(NamedTuple):

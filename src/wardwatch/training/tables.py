@@ -1,5 +1,6 @@
 """Training a detector on a labelled table."""
 
+import json
 import logging
 from dataclasses import asdict, replace
 from typing import NamedTuple
@@ -7,11 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wardwatch.errors import InputError
 from wardwatch.learn.dqn import Progress
 from wardwatch.learn.hybrid.fitting import Fitted, Plan, fit_second_stage
 from wardwatch.learn.hybrid.trees import lasting_columns
+from wardwatch.learn.kernel.settings import KernelSettings
 from wardwatch.model.detector import JSON, Model
 from wardwatch.model.hybrid import leaf_positions
+from wardwatch.model.tree import Tree
 from wardwatch.tables.table import LabelledTable
 from wardwatch.training.audit import marked
 from wardwatch.training.first_stage import FirstStage, features_of, fit_first_stage
@@ -20,6 +24,7 @@ from wardwatch.training.preparation import Preparation
 
 log = logging.getLogger(__name__)
 
+TABLE_KERNEL = KernelSettings(squash=True, clip=True)
 _HARMFUL = "worse on later rows"
 
 
@@ -40,6 +45,10 @@ def fit_on_table(
 ) -> Trained:
     """Fit on all rows of a table. Only the kind "hybrid" has a use for `plan`."""
     table, steps, plan = marked(table)[0], steps or Preparation(), plan or Plan()
+    if kind == "kernel" and steps.kernel is None:
+        steps = replace(steps, kernel=TABLE_KERNEL)
+    if steps.kernel and kind == "hybrid" and plan.settings.paper_state:
+        raise InputError("the paper's agent reads a tree's leaves, so it cannot follow a kernel model")
     columns, left_out = table.inputs, list(table.left_out)
     if kind == "hybrid" and table.ordered and plan.selects:
         columns, harmful = _lasting(table, columns)
@@ -64,21 +73,20 @@ def fit_on_table(
         "classes": list(table.classes),
         "order": table.order,
         "left out": list["JSON"](left_out) or "nothing",
-        "preparation": asdict(steps),
+        "preparation": json.loads(json.dumps(asdict(steps))),
     }
     if stage.sample:
-        trained_on["sample"] = (
-            f"the tree grew on {stage.sample:,} rows, with small classes whole, and was pruned and counted on all"
-        )
+        rest = "weighted to stand for all" if steps.kernel else "pruned and counted on all"
+        trained_on["sample"] = f"stage 1 was fitted on {stage.sample:,} rows, with small classes whole, and was {rest}"
         log.info("the table is large: %s", trained_on["sample"])
     if kind != "hybrid":
-        return Trained(Model(kind, SCHEMA, features, {TREE: stage.tree}, trained_on, settings), None)
+        return Trained(Model(kind, SCHEMA, features, {TREE: stage.scorer}, trained_on, settings), None)
     fitted = _second_stage(table, stage, steps, plan)
     log.info("stage 2: %s", fitted.summary())
     agent, settings["threshold"], envelope = fitted.stage
     trained_on |= {"rewards": asdict(plan.settings.rewards), "stage 2": fitted.summary()}
     novelties = {ENVELOPE: envelope} if envelope else {}
-    model = Model(kind, SCHEMA, features, {TREE: stage.tree}, trained_on, settings, novelties, agent)
+    model = Model(kind, SCHEMA, features, {TREE: stage.scorer}, trained_on, settings, novelties, agent)
     return Trained(model, fitted.progress)
 
 
@@ -90,9 +98,9 @@ def _second_stage(table: LabelledTable, stage: FirstStage, steps: Preparation, p
         return fit_first_stage(table, fitting, steps, stage.columns).probabilities(table.rows[scored])
 
     leaves = None
-    if plan.settings.paper_state:
+    if plan.settings.paper_state and isinstance(stage.scorer, Tree):
         parts = (stage.inputs(table.rows[batch]) for batch in batches(len(table)))
-        leaves = np.concatenate([leaf_positions(stage.tree, part) for part in parts])
+        leaves = np.concatenate([leaf_positions(stage.scorer, part) for part in parts])
     slots, features = table.devices if table.ordered else None, features_of(table, stage.columns)
     return fit_second_stage(fit_and_score, table.rows, table.labels, features, slots, plan, leaves, stage.columns)
 

@@ -4,6 +4,7 @@ import pickle
 import tempfile
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,12 +20,13 @@ from wardwatch.evaluation.results import Candidate, Cost, Episodes
 from wardwatch.learn.dqn.settings import Settings
 from wardwatch.model.detector import Model
 from wardwatch.model.file import save_model
+from wardwatch.model.kernel import Kernel
 from wardwatch.model.tree import Tree
 from wardwatch.sensor.trees import Detector, Scorer
 from wardwatch.traffic.features import SCHEMA
 from wardwatch.training.captures import Source, recordings, run_job
 from wardwatch.training.examples import Examples, Harvest, View
-from wardwatch.training.fitting import FEATURES, fit_tree, fit_views
+from wardwatch.training.fitting import FEATURES, TRAFFIC_KERNEL, fit_tree, fit_view_kernel, fit_views
 from wardwatch.training.second_stage import LEAST_CAPTURES, try_agent
 
 _VALIDATION_SHARE = 3
@@ -90,11 +92,11 @@ def fit(competitor: Competitor, settings: dict[str, Any], seed: int, side: Seque
 
 def model_bytes(detector: Detector) -> int | None:
     """Of the model file, and of a pickle of the scorers that it cannot hold."""
-    trees = {name: scorer for name, scorer in detector.scorers.items() if isinstance(scorer, Tree)}
-    others = [scorer for name, scorer in detector.scorers.items() if name not in trees]
+    stored = {name: scorer for name, scorer in detector.scorers.items() if isinstance(scorer, Tree | Kernel)}
+    others = [scorer for name, scorer in detector.scorers.items() if name not in stored]
     with tempfile.TemporaryDirectory(prefix="wardwatch-") as folder:
         path = Path(folder, "model")
-        save_model(Model("", SCHEMA, FEATURES, trees, novelties=dict(detector.novelties), agent=detector.agent), path)
+        save_model(Model("", SCHEMA, FEATURES, stored, novelties=dict(detector.novelties), agent=detector.agent), path)
         size = path.stat().st_size
     try:
         return size + (len(pickle.dumps(others)) if others else 0)
@@ -108,7 +110,10 @@ def _has_history(competitor: Competitor) -> bool:
 
 def _first_stage(competitor: Competitor, settings: dict[str, Any], seed: int, harvests: Sequence[Harvest]) -> Detector:
     fit_view: Callable[[View, Examples], Scorer | None] = partial(fit_estimator, competitor, settings, seed)
-    if competitor.kind:
+    if competitor.kind == "kernel":
+        kernel = replace(TRAFFIC_KERNEL, seed=seed, **settings)
+        fit_view = partial(fit_view_kernel, settings=kernel, at_majority=competitor.second != "threshold")
+    elif competitor.kind:
         fit_view = partial(fit_tree, at_majority=competitor.second != "threshold", **settings)
     return Detector(*fit_views([harvest.examples for harvest in harvests], fit_view, _has_history(competitor)))
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,10 @@ from wardwatch.learn.encoding import encode, learn_encoding
 from wardwatch.learn.hybrid.fitting import Plan, fit_second_stage
 from wardwatch.learn.hybrid.memory import UNLABELLED, Memory
 from wardwatch.learn.hybrid.trees import fit_tree, lasting_columns
-from wardwatch.model.detector import Feature
+from wardwatch.learn.kernel.classifier import NystromClassifier, settings_of
+from wardwatch.learn.kernel.fitting import fit_kernel
+from wardwatch.learn.kernel.settings import KernelSettings
+from wardwatch.model.detector import Feature, Scorer
 from wardwatch.model.hybrid import leaf_positions
 from wardwatch.model.tree import Tree
 
@@ -47,6 +50,8 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         For a stream, leave out the columns that make the tree worse on later rows.
     benign : label or None
         The class that is no attack. By default the one named "benign" or "normal", and else the first.
+    first_stage : NystromClassifier or None
+        A kernel model with these settings takes the place of the tree.
     confidence, min_leaf, nominal
         As for C45Classifier.
     random_state : int or None
@@ -58,8 +63,8 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     benign_ : label
     columns_ : list of int
         The columns that the two stages read.
-    tree_ : Tree
-        Over `columns_`, with the benign class first.
+    scorer_ : Tree or Kernel
+        The first stage, over `columns_`, with the benign class first.
     agent_ : Agent or None
         None where the threshold was kept.
     gain_ : Difference or None
@@ -82,6 +87,7 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         "novelty": ["boolean", None],
         "select": ["boolean"],
         "benign": [str, Real, "boolean", None],
+        "first_stage": [NystromClassifier, None],
         "confidence": [Interval(Real, 0, 0.5, closed="right"), None],
         "min_leaf": [Interval(Real, 0, None, closed="neither")],
         "nominal": ["array-like", None],
@@ -97,6 +103,7 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         novelty: bool | None = None,
         select: bool = True,
         benign: Any = None,
+        first_stage: NystromClassifier | None = None,
         confidence: float | None = 0.25,
         min_leaf: float = 2,
         nominal: Sequence[int | str] | None = None,
@@ -108,6 +115,7 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.novelty = novelty
         self.select = select
         self.benign = benign
+        self.first_stage = first_stage
         self.confidence = confidence
         self.min_leaf = min_leaf
         self.nominal = nominal
@@ -134,7 +142,7 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if not labelled.all():
                 raise ValueError("y has a missing label (None or NaN), but the first call needs every label")
             return self._start(X, given, devices, classes)
-        presumed = self.tree_.probabilities(self._rows(X)).argmax(axis=1)
+        presumed = self.scorer_.probabilities(self._rows(X)).argmax(axis=1)
         check_consistent_length(presumed, labelled)
         slots = self._slots(devices, len(labelled))
         if not labelled.any():
@@ -200,7 +208,11 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             columns = lasting_columns(memory.rows, labels, features, names)
         rows, chosen = np.ascontiguousarray(memory.rows[:, columns]), [features[at] for at in columns]
 
-        def grown(picks: Any) -> Tree:
+        kernel = self._kernel_settings(settings)
+
+        def grown(picks: Any) -> Scorer:
+            if kernel:
+                return fit_kernel(rows[picks], labels[picks], chosen, tuple(names), kernel)
             return fit_tree(
                 rows[picks], labels[picks], chosen, names, confidence=self.confidence, min_leaf=self.min_leaf
             )
@@ -208,23 +220,30 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         def fit_and_score(fitting: Any, scored: Any) -> NDArray[np.float64]:
             return grown(fitting).probabilities(rows[scored])
 
-        tree = grown(slice(None))
-        leaves = leaf_positions(tree, rows) if settings.paper_state else None
+        scorer = grown(slice(None))
+        leaves = leaf_positions(cast(Tree, scorer), rows) if settings.paper_state else None
         fitted = fit_second_stage(fit_and_score, rows, labels, chosen, memory.slots, plan, leaves)
 
         self._memory, self._order, self._stage = memory, order, fitted.stage
         self.classes_, self.benign_ = classes, classes[order[0]]
-        self.features_, self.n_features_in_, self.columns_, self.tree_ = features, len(features), columns, tree
+        self.features_, self.n_features_in_, self.columns_, self.scorer_ = features, len(features), columns, scorer
         self.agent_, self.gain_, self.progress_ = fitted.stage.agent, fitted.gain, fitted.progress
         self.summary_ = fitted.summary()
         log.info("stage 2: %s", self.summary_)
         return self
 
+    def _kernel_settings(self, settings: Settings) -> KernelSettings | None:
+        if self.first_stage is None:
+            return None
+        if settings.paper_state or not isinstance(self.first_stage.landmarks, str):
+            raise ValueError("a kernel first stage goes with neither the paper's agent nor landmarks that are given")
+        return replace(settings_of(self.first_stage), seed=settings.seed)
+
     def _both_stages(self, X: Any, devices: Any) -> tuple[NDArray[np.float64], NDArray[np.void]]:
         check_is_fitted(self)
         rows = self._rows(X)
-        probabilities = self.tree_.probabilities(rows)
-        leaves = leaf_positions(self.tree_, rows) if self._stage.reads_leaves else None
+        probabilities = self.scorer_.probabilities(rows)
+        leaves = leaf_positions(cast(Tree, self.scorer_), rows) if self._stage.reads_leaves else None
         return probabilities, self._stage.decide(probabilities, rows, self._slots(devices, len(rows)), leaves)
 
     def _rows(self, X: Any) -> NDArray[Any]:
