@@ -3,6 +3,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.datasets import load_wine
 
 
 @pytest.fixture
@@ -31,3 +32,13 @@ def test_a_capture_is_refused(wardwatch):
     done = wardwatch("audit", "ward.pcap")
     assert (done.returncode, done.stdout) == (2, "")
     assert "the audit reads tables" in done.stderr
+
+
+def test_a_table_needs_no_benign_class_and_may_call_its_label_target(wardwatch, tmp_path):
+    X, y = load_wine(return_X_y=True)
+    names = np.array(["barolo", "grignolino", "barbera"])[y]
+    pl.DataFrame(X).with_columns(grape=(y + 1) % 3, target=names).write_csv(tmp_path / "wine.csv")
+    found = json.loads(wardwatch("audit", tmp_path / "wine.csv", "--json").stdout)
+    assert (found["label"], found["classes"][0]) == ("target", "grignolino")
+    assert [one["columns"] for one in found["findings"] if one["excluded"]] == [["grape"]]
+    assert "name it with --benign" in wardwatch("train", tmp_path / "wine.csv", "-o", tmp_path / "model").stderr

@@ -45,10 +45,11 @@ def audit(
     findings = survey.audit(table, fold, seed)
     if as_json:
         facts = {"rows": len(table), "label": table.label, "classes": table.classes, "split": split, "seed": seed}
-        print(json.dumps(facts | {"findings": [asdict(finding) for finding in findings]}, indent=2))
+        print(json.dumps(facts | {"findings": [asdict(finding) for finding in findings]}, indent=2), flush=True)
     else:
-        print(f"{len(table):,} rows in {len(table.classes)} classes. Test rows are those of {split}.")
-        print("\n".join(map(printable, _lines(findings))))
+        source = printable(table.label or "the files' names")
+        print(f"{len(table):,} rows in {len(table.classes)} classes, by {source}. Test rows are those of {split}.")
+        print("\n".join(map(printable, _lines(findings))), flush=True)
 
 
 def _lines(findings: "list[Finding]") -> Iterator[str]:

@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_KINDS = "hybrid, c45, logistic, cart, forest, xgboost, svm, mlp1, mlp2, mlp3 or vote"
+_KINDS = "hybrid, c45, kernel, logistic, cart, forest, xgboost, svm, mlp1, mlp2, mlp3 or vote"
 _SPLITS = "forward, published, stratified, 70/15/15 or 80/20. By default, the one that cannot leak."
 
 
@@ -72,16 +72,18 @@ def evaluate(
     if are_captures and (any(for_tables) or (split, inner, measure) != ("auto", 1, "f1")):
         raise InputError("captures are split by origin, and take only the detectors, --folds, the seeds and --search")
     if not are_captures and (model or simulate):
-        raise InputError("--model and --simulate apply to captures; give a table's `predict` output as --predictions")
+        raise InputError("--model and --simulate apply to captures; for a table, see --export-folds and --predictions")
     if (export_folds or predictions) and (each or leave_out):
         raise InputError("--export-folds and --predictions cannot go with --each or --leave-out")
 
     from wardwatch.evaluation.bench import Bench
     from wardwatch.evaluation.competitors import competitors_of, imported
 
-    chosen = competitors_of([*map(imported, estimator or ()), *(kind or ())])
     results: list[Evaluation] = []
-    with resumable() as checkpoints:
+    output = sys.stdout
+    # What a user's estimator prints is no part of the result.
+    with resumable() as checkpoints, redirect_stdout(sys.stderr):
+        chosen = competitors_of([*map(imported, estimator or ()), *(kind or ())])
         if are_captures:
             from wardwatch.evaluation.captures import evaluate_captures
 
@@ -103,7 +105,8 @@ def evaluate(
             for left_out in [*unseen] if unseen else [None]:
                 with _progress(bench.title) as show:
                     results.append(bench.run(detectors, leave_out=left_out, on_progress=show, **given))
-        _show(results, as_json, bool(each or leave_out), report, files)
+        with redirect_stdout(output):
+            _show(results, as_json, bool(each or leave_out), report, files)
 
 
 def _are_captures(data: Sequence[Path]) -> bool:
@@ -127,12 +130,15 @@ def _progress(title: str) -> Iterator[Callable[[int, int], None]]:
 def _show(results: "list[Evaluation]", as_json: bool, as_list: bool, report: Path | None, files: Path | None) -> None:
     from wardwatch.evaluation.report import document_of, print_evaluation
 
-    if as_json:
-        text = ",\n".join(result.to_json() for result in results)
-        print(f"[{text}]" if as_list else text)
-    else:
-        for result in results:
-            print_evaluation(result)
-    sys.stdout.flush()
-    if report or files:
-        write_document(document_of(results), report, files)
+    try:
+        if as_json:
+            text = ",\n".join(result.to_json() for result in results)
+            print(f"[{text}]" if as_list else text)
+        else:
+            for result in results:
+                print_evaluation(result)
+        sys.stdout.flush()
+    finally:
+        # Also where a reader such as `head` has closed the pipe.
+        if report or files:
+            write_document(document_of(results), report, files)

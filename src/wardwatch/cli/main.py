@@ -48,7 +48,13 @@ def main() -> None:
     log.setLevel(logging.INFO)
     try:
         with naming_extras():
-            app(prog_name="wardwatch")
+            status = app(prog_name="wardwatch", standalone_mode=False)
+    except typer.TyperException as error:
+        # With no arguments the error is the help, which has been printed.
+        if message := " ".join(error.format_message().split()):
+            context = getattr(error, "ctx", None)
+            log.error("%s. See `%s --help`", message.rstrip("."), context.command_path if context else "wardwatch")
+        sys.exit(error.exit_code)
     except (InputError, MissingExtraError) as error:
         log.error("%s", error)
         sys.exit(2)
@@ -57,3 +63,5 @@ def main() -> None:
         sys.exit(1)
     finally:
         gc.freeze()
+    if status:
+        sys.exit(status)

@@ -5,9 +5,11 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from wardwatch.errors import InputError
 from wardwatch.evaluation.checkpoints import Checkpoints
@@ -18,6 +20,7 @@ from wardwatch.evaluation.results import Evaluation
 from wardwatch.evaluation.splits import Split, split_table
 from wardwatch.evaluation.transfer import across_sets, without_class
 from wardwatch.evaluation.trials import Search
+from wardwatch.tables.frames import is_frame, write_frame
 from wardwatch.tables.inputs import Reading
 from wardwatch.tables.labelled import read_labelled
 from wardwatch.tables.sheet import listed, match
@@ -46,19 +49,19 @@ class Bench:
         test: Any = None,
         **reading: Any,
     ) -> None:
-        if not seeds or len(set(seeds)) < len(seeds) or not all(0 <= seed < 2**32 for seed in seeds):
-            raise InputError("the seeds must be different whole numbers, from 0 to 2^32 - 1")
+        seeds = np.asarray(seeds).tolist() if np.ndim(seeds) == 1 else []
+        are_whole = all(isinstance(seed, int) and 0 <= seed < 2**32 for seed in seeds)
+        if not seeds or len(set(seeds)) < len(seeds) or not are_whole:
+            raise InputError("the seeds must be a list of different whole numbers, from 0 to 2^32 - 1")
         if test is not None and (split != "auto" or folds):
             raise InputError("a test set of its own is the split, so no other split or number of folds can be chosen")
-        for name in ("keep", "drop"):
-            reading[name] = [given] if isinstance(given := reading.get(name) or (), str) else list(given)
-        self._reading = Reading(**reading)
-        table = self._read(data, "data.csv")
+        self._reading = _reading(reading)
+        table = self._read(data, "data")
         self.title = _title(table)
         if test is None:
             self.split = split_table(table, split, list(seeds), folds)
         else:
-            other = self._read(test, "test.csv")
+            other = self._read(test, "test")
             self.title, self.split = f"{self.title} to {_title(other)}", across_sets(table, other, list(seeds))
 
     def export_folds(self, path: FilePath) -> None:
@@ -91,28 +94,39 @@ class Bench:
         return run_contest(title, split, competitors, steps, files, settings, checkpoints, on_progress)
 
     def attack_classes(self) -> list[str]:
-        """Those that can be left out."""
+        """Those that can be left out, which takes some test rows of theirs."""
         table = self.split.table
         if len(table.classes) < 3:
             raise InputError(f"{table.files[0]}: leaving an attack class out needs at least two; see --classes")
-        return list(table.classes[1:])
+        tested = np.unique(np.concatenate([table.labels[fold.test] for fold in self.split.folds]))
+        return [table.classes[label] for label in tested if label]
 
     def defaults(self) -> list[Competitor]:
         return [one for one in competitors_of(DEFAULTS) if one.second != "history" or self.split.table.ordered]
 
     def _without(self, name: str) -> Split:
         if (found := match(name, self.attack_classes())) is None:
-            raise InputError(f"{name!r} is not among the attack classes {listed(self.attack_classes())}")
+            raise InputError(
+                f"{name!r} is not among the attack classes {listed(self.attack_classes())} of the test rows"
+            )
         return without_class(self.split, self.split.table.classes.index(found))
 
     def _read(self, data: Any, name: str) -> LabelledTable:
-        if hasattr(data, "columns"):
-            # A frame is read as a file is, and its file is hashed for the record.
-            path = Path(tempfile.mkdtemp(prefix="wardwatch-"), name)
-            weakref.finalize(self, shutil.rmtree, path.parent)
-            data.write_csv(path) if hasattr(data, "write_csv") else data.to_csv(path, index=False)
-            data = path
-        return read_labelled(list(map(Path, data if isinstance(data, list | tuple) else [data])), self._reading)
+        reading = self._reading
+        if not is_frame(data):
+            paths = data if isinstance(data, list | tuple) else [data]
+            if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+                raise InputError(f"`{name}` must be files, or one pandas or Polars frame with a column of labels")
+            return read_labelled(list(map(Path, paths)), reading)
+        path = Path(tempfile.mkdtemp(prefix="wardwatch-"), name)
+        weakref.finalize(self, shutil.rmtree, path.parent)
+        write_frame(
+            data, path, [*filter(None, (reading.label or "label", reading.time, reading.device)), *reading.keep]
+        )
+        try:
+            return read_labelled([path], reading)
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), f"the {name} frame")) from None
 
 
 def evaluate(data: Any, detectors: Any = None, **options: Any) -> Evaluation:
@@ -123,6 +137,19 @@ def evaluate(data: Any, detectors: Any = None, **options: Any) -> Evaluation:
     """
     for_run = {name: options.pop(name) for name in list(options) if name in Bench.run.__annotations__}
     return Bench(data, **options).run(detectors, **for_run)
+
+
+def _reading(options: dict[str, Any]) -> Reading:
+    """A frame's columns and classes may be named by numbers."""
+    known = {field.name for field in fields(Reading)} - {"every_column"}
+    if unknown := sorted(options.keys() - known):
+        raise TypeError(f"there is no option {listed(unknown)}; see help(Bench) and help(Bench.run)")
+    for name in ("label", "benign", "time", "device"):
+        options[name] = None if options.get(name) is None else str(options[name])
+    for name in ("keep", "drop"):
+        given = options.get(name)
+        options[name] = [] if given is None else list(map(str, [given] if isinstance(given, str | int) else given))
+    return Reading(**options)
 
 
 def _title(table: LabelledTable) -> str:

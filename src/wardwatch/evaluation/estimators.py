@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
+from sklearn.base import is_clusterer, is_outlier_detector, is_regressor
 
+from wardwatch.errors import InputError
 from wardwatch.evaluation.answers import Answers
 from wardwatch.tables.table import Column
 from wardwatch.training.preparation import Rows, finite, typical_values
@@ -46,12 +48,26 @@ class FittedEstimator:
         self._encode, self._classes = Encoder(rows, columns), classes
         self._seen, numbers = np.unique(labels, return_inverse=True)
         self._estimator = estimator
+        self._name = type(estimator).__name__
+        # Their answers would pass for classes: an outlier detector calls an ordinary row 1.
+        if hasattr(estimator, "__sklearn_tags__") and any(
+            is_kind(estimator) for is_kind in (is_regressor, is_outlier_detector, is_clusterer)
+        ):
+            raise InputError(f"{self._name} is no classifier; wrap it in one that predicts 0 for benign rows")
         if len(self._seen) > 1:
-            estimator.fit(self._encode(rows), numbers)
+            try:
+                estimator.fit(self._encode(rows), numbers)
+            except ValueError as error:
+                given = "an array of numbers without column names, and classes from 0, which is benign"
+                cause = str(error).strip().partition("\n")[0]
+                raise InputError(f"{self._name} cannot be fitted on {given}: {cause}") from error
 
     def answer(self, rows: Rows, devices: NDArray[np.int32] | None = None) -> Answers:
         encoded = self._encode(rows)
-        classes = self._seen[np.asarray(self._estimator.predict(encoded)).astype(np.intp).ravel()].astype(np.intp)
+        said = np.asarray(self._estimator.predict(encoded)).ravel()
+        if len(said) != len(rows) or not np.isin(said, np.arange(len(self._seen))).all():
+            raise InputError(f"{self._name} must predict, for each row, one of the classes that its fit was given")
+        classes = self._seen[said.astype(np.intp)].astype(np.intp)
         if hasattr(self._estimator, "predict_proba"):
             probabilities = self._probabilities(encoded)
             return Answers(classes, 1 - probabilities[:, 0], probabilities)

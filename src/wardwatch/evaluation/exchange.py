@@ -52,11 +52,15 @@ def read_predictions(split: Split, path: Path) -> list[Answers]:
 
 
 def _classes(sheet: Sheet, classes: tuple[str, ...]) -> Picks:
-    """-1 for what is no class. Two classes may also be given as 0 and 1, unless those are their names."""
+    """-1 for what is no class. Two classes may also be given as 0 and 1 or as false and true, unless so named."""
     cells = sheet.text("prediction").fill_null("")
-    plain = {"0": 0, "1": 1} if len(classes) == 2 and not {"0", "1"} & set(classes) else {}
+    plain = {"0": 0, "1": 1, "false": 0, "true": 1}
+    if len(classes) > 2 or any(plain.get(name.lower(), at) != at for at, name in enumerate(classes)):
+        plain = {}
     names = {cell: match(cell.removeprefix("'"), classes) for cell in cells.unique()}
-    numbers = {cell: plain.get(cell, -1) if name is None else classes.index(name) for cell, name in names.items()}
+    numbers = {
+        cell: plain.get(cell.lower(), -1) if name is None else classes.index(name) for cell, name in names.items()
+    }
     return cells.replace_strict(numbers, return_dtype=pl.Int64).to_numpy().astype(np.intp)
 
 

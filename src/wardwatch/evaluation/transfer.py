@@ -1,6 +1,7 @@
 """Splits that test on what training never met: another data set, or another kind of attack."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from wardwatch.errors import InputError
 from wardwatch.evaluation.splits import Fold, Split
 from wardwatch.tables.sheet import listed, match
 from wardwatch.tables.table import Column, LabelledTable
+from wardwatch.training.audit import row_keys
+from wardwatch.training.audit.tally import ENOUGH_ROWS
 
 
 def across_sets(training: LabelledTable, test: LabelledTable, seeds: list[int]) -> Split:
@@ -33,6 +36,7 @@ def across_sets(training: LabelledTable, test: LabelledTable, seeds: list[int]) 
         file_rows=training.file_rows + test.file_rows,
         seconds=np.concatenate(seconds) if len(seconds) == 2 else None,
     )
+    _check_unseen(table, len(training), test.files[0])
     folds = [Fold("transfer", seed, np.arange(len(training)), np.arange(len(training), len(table))) for seed in seeds]
     return Split("transfer", "Trained on one data set and tested on another.", table, folds, notes=notes)
 
@@ -50,6 +54,13 @@ def without_class(split: Split, label: int) -> Split:
     ]
     why = f"{split.why} {name} is left out of training, and is the only attack in the test rows."
     return replace(split, why=why, table=_two_classes(split.table), folds=folds).usable()
+
+
+def _check_unseen(table: LabelledTable, training_rows: int, place: Path) -> None:
+    """A copy or a sample of the training set. Where few rows differ, two honest sets may well hold the same ones."""
+    known, tested = np.split(row_keys(table), [training_rows])
+    if 2 * len(np.unique(tested)) > len(tested) >= ENOUGH_ROWS and np.isin(tested, known).all():
+        raise InputError(f"{place}: every one of its rows is also a training row, so it can test nothing")
 
 
 def _two_classes(table: LabelledTable) -> LabelledTable:

@@ -12,6 +12,7 @@ EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _WITH_COMMA = r"^[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?$"
 _WITH_POINT = r"^[-+]?((\d*|\d{1,3}(,\d{3})+)\.\d+([eE][-+]?\d+)?|\d{1,3}(,\d{3}){2,})$"
 EXACT = 2.0**53
+GAPS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "--", "?", "\\n", "#div/0!", "#value!", "#num!")
 _FEWEST_PAGED = 4096
 _NO_WORDS, _NO_ROWS = pl.Series(dtype=pl.String), pl.Series(dtype=pl.UInt32)
 

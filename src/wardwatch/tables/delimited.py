@@ -1,11 +1,12 @@
 """CSV and its kin, read a block at a time so that a large file's text is never held whole."""
 
 import csv
+import gzip
 import io
 import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ import polars as pl
 from wardwatch.errors import InputError
 from wardwatch.tables.cells import EXACT, SAMPLE, Block, block_of, decimal_mark
 from wardwatch.tables.header import HEAD_ROWS, check_width, header_row
+from wardwatch.tables.margins import without_margins
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +27,7 @@ _MOST_CELL_LINES = 2**17  # or a stray quotation mark would draw in the rest of 
 class Delimited:
     """A file of which `start` has been read already."""
 
-    def __init__(self, path: Path, start: bytes, file: io.BufferedIOBase) -> None:
+    def __init__(self, path: Path, start: bytes, file: io.BufferedReader | gzip.GzipFile) -> None:
         start += file.read(_HEAD_BYTES)
         head = start.decode("utf-8-sig", errors="replace")
         if "\0" in head:
@@ -46,13 +48,14 @@ class Delimited:
         sample = self._text_frame(SAMPLE + 1)
         self.mark = decimal_mark(sample)
         strays = sample.cast(pl.Float64, strict=False).null_count() - sample.null_count()
-        self._numeric = self._unless_commas(count == 0 for count in strays.row(0))
+        self._numeric = self._unless_commas(found == 0 for found in strays.row(0))
 
     def blocks(self) -> Iterator[Block]:
         """At least one. Columns that held only plain numbers in the last are parsed straight to numbers."""
-        while True:
+        for at in count():
             frame = self._typed_frame()
             block = block_of(self.header, frame, self.mark, self._line)
+            block = without_margins(self._path, block, at == 0, not self._file.peek(1))
             is_open = not self._text.endswith((b"\n", b"\r", self._separator.encode()))
             if is_open and frame[-1, -1] is None:
                 log.warning("%s: the last row lacks some cells; the file may have been cut off", self._path)
@@ -140,4 +143,4 @@ def _head_rows(head: str, separator: str) -> list[list[str]]:
 def _regularity(rows: list[list[str]]) -> tuple[int, int]:
     """How many rows have the commonest width above one, and that width."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
-    return max(((count, width) for width, count in widths.items()), default=(0, 1))
+    return max(((found, width) for width, found in widths.items()), default=(0, 1))

@@ -14,6 +14,7 @@ from wardwatch.tables.cells import Block, Cells, block_of, decimal_mark, joined
 from wardwatch.tables.delimited import Delimited
 from wardwatch.tables.formats import is_table_name
 from wardwatch.tables.header import HEAD_ROWS, check_width, header_row
+from wardwatch.tables.margins import without_margins
 from wardwatch.tables.sheet import Sheet, Strays
 
 log = logging.getLogger(__name__)
@@ -53,7 +54,8 @@ def _read(path: Path, in_parts: bool) -> Iterator[Sheet]:
             start = file.read(4)
             if start == b"PAR1":
                 frame = pl.read_parquet(start + file.read())
-                yield _sheet_of(path, frame.columns, frame, 1)
+                header = frame.columns
+                yield _sheet(path, header, *_block(path, header, frame, 1))
             elif start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
                 yield _workbook(path, start + file.read())
             else:
@@ -84,20 +86,32 @@ def _workbook(path: Path, content: bytes) -> Sheet:
         page = max(pages, key=lambda page: page.height * page.width)
         head = page.to_polars().head(HEAD_ROWS).rows()
         header = header_row(path, [[cell or "" for cell in row] for row in head])
-        # Read again below the header, because numbers that are turned into text lose digits.
-        body = book.load_sheet(page.name, header_row=None, skip_rows=header + 1, schema_sample_rows=None).to_polars()
+        names = [cell or "" for cell in head[header]]
+
+        def rows(first: int, count: int | None = None) -> tuple[Block, str]:
+            """Read anew without the words around them, because numbers that are turned into text lose digits."""
+            body = book.load_sheet(
+                page.name, header_row=None, skip_rows=first - 1, n_rows=count, schema_sample_rows=None
+            )
+            return _block(path, names, body.to_polars(), first)
+
+        whole, mark = rows(header + 2)
+        block = without_margins(path, whole)
+        if 0 < len(block.lines) < len(whole.lines):
+            block, mark = rows(block.lines[0], block.lines[-1] - block.lines[0] + 1)
     except fastexcel.FastExcelError as error:
         raise InputError(f"{path}: cannot read the workbook: {str(error).splitlines()[0]}") from error
     if len(pages) > 1:
         log.info("%s: reading the largest sheet, %r", path, page.name)
-    return _sheet_of(path, [cell or "" for cell in head[header]], body, header + 2)
+    return _sheet(path, names, block, mark)
 
 
-def _sheet_of(path: Path, header: Sequence[str], frame: pl.DataFrame, first_line: int) -> Sheet:
+def _block(path: Path, header: Sequence[str], frame: pl.DataFrame, first_line: int) -> tuple[Block, str]:
+    """With its decimal mark."""
     check_width(path, len(header))
     frame.columns = [str(at) for at in range(frame.width)]  # Polars would take a name such as ^a$ for a pattern
     mark = decimal_mark(frame)
-    return _sheet(path, header, block_of(header, frame, mark, first_line), mark)
+    return block_of(header, frame, mark, first_line), mark
 
 
 def _sheet(path: Path, header: Sequence[str], block: Block, mark: str) -> Sheet:

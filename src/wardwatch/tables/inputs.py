@@ -27,7 +27,8 @@ class Reading:
     device: str | None = None
     keep: Sequence[str] = ()
     drop: Sequence[str] = ()
-    every_column: bool = False  # for the audit: read also the columns that are left out, except those in `drop`
+    # For the audit: read also the columns that are left out, except those in `drop`, and ask for no benign class.
+    every_column: bool = False
 
 
 def choose_inputs(

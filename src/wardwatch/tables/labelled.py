@@ -32,7 +32,9 @@ def read_labelled(paths: Sequence[Path], reading: Reading | None = None) -> Labe
         _check_alike(first, sheet)
         _check_alike(sheet, first)
     first.require([*reading.keep, *reading.drop, *filter(None, (reading.time, reading.device))])
-    labels = read_classes(sheets, recognise(first.names), reading.label, reading.benign, reading.classes)
+    labels = read_classes(
+        sheets, recognise(first.names), reading.label, reading.benign, reading.classes, not reading.every_column
+    )
     used = labels.numbers != UNUSED
     positions, seconds = timeline(sheets, reading.time)
     positions = positions[used[positions]]

@@ -28,13 +28,21 @@ class Labels(NamedTuple):
 
 
 def read_classes(
-    sheets: Sequence[Sheet], profiles: list[Profile], label: str | None, benign: str | None, count: int | None
+    sheets: Sequence[Sheet],
+    profiles: list[Profile],
+    label: str | None,
+    benign: str | None,
+    count: int | None,
+    needs_benign: bool,
 ) -> Labels:
-    """`profiles` are those that fit the columns, and `count` asks for one of a set's groupings of its classes."""
+    """`profiles` are those that fit the columns, and `count` asks for one of a set's groupings of its classes.
+
+    Unless it `needs_benign`, the commonest class comes first in a table that names no benign one.
+    """
     first = sheets[0]
     if label is not None:
         first.require([label])
-    usual = profiles[0].labels if profiles else ("label",)
+    usual = profiles[0].labels if profiles else ("label",) if len(sheets) > 1 else ("label", "target", "class")
     column = next(filter(None, (match(name, first.names) for name in ([label] if label else usual))), None)
     if column is None and len(sheets) == 1:
         raise InputError(f"{first.path}: no label column found; name one with --label, or give a file for each class")
@@ -61,6 +69,9 @@ def read_classes(
         raise InputError(
             f"{place}: training needs benign rows and attacks, but the labels are {listed(found) or 'empty'}"
         )
+    if benign is None and not needs_benign and count != 2 and len(_plainly_benign(found)) != 1:
+        benign = cells.replace_strict(names, default=None).drop_nulls().mode().sort()[0]
+        log.info("%s: no one class is plainly benign, so the others are set against %s", place, listed([benign]))
     normal = _benign_class(place, found, None if benign is None else naming(benign) or benign, column is None)
     classes = (normal, *(name for name in found if name != normal))
     positions = {cell: classes.index(name) for cell, name in names.items()}
@@ -84,12 +95,16 @@ def _spelled_alike(names: dict[str, str | None]) -> dict[str, str]:
     return {cell: spellings.setdefault(name.casefold(), name) for cell, name in names.items() if name is not None}
 
 
+def _plainly_benign(classes: list[str]) -> list[str]:
+    return [name for name in classes if folded(name) in BENIGN_NAMES]
+
+
 def _benign_class(place: str, classes: list[str], asked: str | None, from_names: bool) -> str:
     if asked is not None:
         if found := match(asked, classes):
             return found
         raise InputError(f"{place}: --benign {asked!r} is not among the classes {listed(classes)}")
-    plain = [name for name in classes if folded(name) in BENIGN_NAMES]
+    plain = _plainly_benign(classes)
     if len(plain) != 1:
         advice = "name it with --benign" + (", or a label column with --label" if from_names else "")
         raise InputError(f"{place}: cannot tell which of {listed(classes)} is the benign class; {advice}")

@@ -11,11 +11,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from wardwatch.errors import InputError
-from wardwatch.tables.cells import EITHER, Cells, is_inexact
+from wardwatch.tables.cells import EITHER, GAPS, Cells, is_inexact
 
 log = logging.getLogger(__name__)
 
-_GAPS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "--", "?", "\\n", "#div/0!", "#value!", "#num!")
 _SPACES = r"[ '\u{a0}\u{202f}\u{2019}]"
 _GROUPED_BY_POINTS = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"
 _GROUPED_BY_COMMAS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
@@ -141,7 +140,7 @@ class Sheet:
 
 
 def _is_gap(column: pl.Series) -> pl.Series:
-    return column.str.to_lowercase().is_in(_GAPS).fill_null(True)
+    return column.str.to_lowercase().is_in(GAPS).fill_null(True)
 
 
 def _spelled(numbers: pl.Series) -> pl.Series:

@@ -1,0 +1,105 @@
+"""The frames, estimators and predictions that people bring."""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import IsolationForest
+from sklearn.linear_model import LinearRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+
+from tests.evaluation.tables import shuffled, stream
+from wardwatch import Bench, InputError, evaluate
+
+TWO = shuffled(100, classes=("benign", "attack"))
+
+
+class Signed(GaussianNB):
+    def predict(self, X):
+        return 2 * super().predict(X) - 1
+
+
+@pytest.mark.parametrize(
+    ("estimator", "message"),
+    [
+        (LinearRegression(), "is no classifier"),
+        (make_pipeline(IsolationForest()), "is no classifier|must predict"),
+        (Signed(), "must predict"),
+        (make_pipeline(make_column_transformer(("passthrough", ["signal"])), GaussianNB()), "without column names"),
+    ],
+)
+def test_answers_that_are_no_classes_are_not_scored(estimator, message):
+    with pytest.raises(InputError, match=message):
+        evaluate(TWO, estimator)
+
+
+def test_a_pandas_index_is_read_only_where_it_is_named():
+    frame = pd.DataFrame(stream(200).to_dict(as_series=False))
+    frame = frame.assign(when=pd.to_timedelta(frame["when"], "s"), bed=7).set_index(["when", "bed", "label"])
+    table = Bench(frame.set_axis([1, 2], axis=1).iloc[::-1], time="when", drop=2).split.table
+    assert [column.name for column in table.columns] == ["1"]
+    np.testing.assert_array_equal(table.rows[:, 0], frame["signal"])
+    np.testing.assert_array_equal(table.seconds, np.arange(200) * 2)
+    assert list(frame.columns) == ["signal", "noise"]
+
+
+def test_a_lazy_frame_may_hold_any_type():
+    frame = TWO.lazy().with_columns(wait=pl.duration(seconds=90), both=pl.concat_list("service", "service"))
+    table = Bench(frame, seeds=np.arange(2)).split.table
+    assert [column.name for column in table.columns] == ["signal", "noise", "service", "wait", "both"]
+    assert set(table.rows[:, 3]) == {90}
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (np.zeros((5, 2)), {}, "must be files, or one pandas or Polars frame"),
+        (TWO.drop("label"), {}, "^the data frame: no label column"),
+        (TWO, {"seeds": 3}, "must be a list"),
+        (TWO, {"test": TWO.tail(50)}, "every one of its rows is also a training row"),
+    ],
+)
+def test_what_cannot_be_evaluated_is_refused(data, options, message):
+    with pytest.raises(InputError, match=message):
+        Bench(data, **options)
+
+
+def test_only_a_class_with_test_rows_can_be_left_out():
+    assert Bench(shuffled(), test=shuffled(seed=1, classes=("benign", "scan"))).attack_classes() == ["scan"]
+
+
+def test_predictions_may_be_true_and_false_and_end_in_a_total(tmp_path):
+    rows = "".join(f"{at},{label == 'attack'}\n" for at, label in enumerate(TWO["label"]))
+    (tmp_path / "p.csv").write_text(f"row,prediction\n{rows}Total,50\n")
+    assert evaluate(TWO, [], predictions={"p": tmp_path / "p.csv"})["p"].measures["accuracy"].value == 1
+
+
+def test_an_estimators_chatter_stays_out_of_the_json(wardwatch, tmp_path):
+    TWO.write_csv(tmp_path / "t.csv")
+    (tmp_path / "mine.py").write_text(
+        "from sklearn.naive_bayes import GaussianNB\nfrom sklearn.pipeline import make_pipeline\n"
+        "print('loaded')\nmodel = make_pipeline(GaussianNB(), verbose=True)\n"
+    )
+    done = wardwatch(
+        "evaluate", tmp_path / "t.csv", "--estimator", tmp_path / "mine.py:model", "--kind", "cart", "--json"
+    )
+    assert [one["name"] for one in json.loads(done.stdout)["detectors"]] == ["model", "cart"]
+    assert "[Pipeline]" in done.stderr
+
+
+def test_a_closed_pipe_does_not_cost_the_report(tmp_path):
+    TWO.write_csv(tmp_path / "t.csv")
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "wardwatch", "evaluate", "t.csv", "--kind", "cart", "--report", "r.html"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, cwd=tmp_path, check=False)
+    os.close(writer)
+    assert done.stderr.decode().splitlines() == ["wardwatch: wrote r.html"]
+    assert "</html>" in (tmp_path / "r.html").read_text()
