@@ -81,8 +81,8 @@ def test_predictions_may_be_true_and_false_and_end_in_a_total(tmp_path):
     assert evaluate(TWO, [], predictions={"p": tmp_path / "p.csv"})["p"].measures["accuracy"].value == 1
 
 
-def test_an_estimators_chatter_stays_out_of_the_json(wardwatch, tmp_path):
-    TWO.write_csv(tmp_path / "t.csv")
+def test_an_estimators_chatter_and_the_left_out_columns_go_to_standard_error(wardwatch, tmp_path):
+    TWO.with_row_index("n").write_csv(tmp_path / "t.csv")
     (tmp_path / "mine.py").write_text(
         "from sklearn.naive_bayes import GaussianNB\nfrom sklearn.pipeline import make_pipeline\n"
         "print('loaded')\nmodel = make_pipeline(GaussianNB(), verbose=True)\n"
@@ -91,7 +91,8 @@ def test_an_estimators_chatter_stays_out_of_the_json(wardwatch, tmp_path):
         "evaluate", tmp_path / "t.csv", "--estimator", tmp_path / "mine.py:model", "--kind", "cart", "--json"
     )
     assert [one["name"] for one in json.loads(done.stdout)["detectors"]] == ["model", "cart"]
-    assert "[Pipeline]" in done.stderr
+    for words in ("[Pipeline]", "the benign class is 'benign'", "left out, unless --keep names them: n (counter)"):
+        assert words in done.stderr
 
 
 def test_a_closed_pipe_does_not_cost_the_report(tmp_path):
@@ -101,5 +102,5 @@ def test_a_closed_pipe_does_not_cost_the_report(tmp_path):
     command = [sys.executable, "-m", "wardwatch", "evaluate", "t.csv", "--kind", "cart", "--report", "r.html"]
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, cwd=tmp_path, check=False)
     os.close(writer)
-    assert done.stderr.decode().splitlines() == ["wardwatch: wrote r.html"]
+    assert done.stderr.decode().splitlines()[1:] == ["wardwatch: wrote r.html"]
     assert "</html>" in (tmp_path / "r.html").read_text()

@@ -105,6 +105,7 @@ def evaluate(
             for left_out in [*unseen] if unseen else [None]:
                 with _progress(bench.title) as show:
                     results.append(bench.run(detectors, leave_out=left_out, on_progress=show, **given))
+                _say_how_read(results[-1])
         with redirect_stdout(output):
             _show(results, as_json, bool(each or leave_out), report, files)
 
@@ -112,6 +113,17 @@ def evaluate(
 def _are_captures(data: Sequence[Path]) -> bool:
     """A folder of captures holds tables too: their labels."""
     return any(is_capture(file) for path in data for file in (path.rglob("*") if path.is_dir() else [path]))
+
+
+def _say_how_read(result: "Evaluation") -> None:
+    log.info("%s: the benign class is %r", result.title, result.classes[0])
+    by_kind: dict[str, list[str]] = {}
+    for finding in result.findings:
+        if finding.excluded:
+            by_kind.setdefault(finding.kind.replace("_", " "), []).extend(finding.columns)
+    if by_kind:
+        groups = (", ".join(names) + ("" if kind == "left out" else f" ({kind})") for kind, names in by_kind.items())
+        log.info("left out, unless --keep names them: %s", "; ".join(groups))
 
 
 def _named(paths: Sequence[Path]) -> dict[str, Path]:
