@@ -75,11 +75,15 @@ def curves(
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
 
 
-def lines(canvas: "Canvas", series: Mapping[str, Points], x: str, y: str, order: Sequence[str] = ()) -> None:
+def lines(
+    canvas: "Canvas", series: Mapping[str, Points], x: str, y: str, order: Sequence[str] = (), is_log: bool = False
+) -> None:
     axes = _plane(canvas, x, y)
     is_dense = any(len(points) > 25 for points in series.values())
     _draw_series(axes, series, order, **({"marker": ""} if is_dense else {}))
-    if all(float(at).is_integer() for points in series.values() for at, _ in points):
+    if is_log:
+        _log_axis(axes, [at for points in series.values() for at, _ in points])
+    elif all(float(at).is_integer() for points in series.values() for at, _ in points):
         axes.locator_params("x", integer=True, min_n_ticks=1)
 
 
@@ -94,11 +98,7 @@ def scatter(
         at, height = points[name]
         if is_known(height.low) and is_known(height.high):
             axes.plot([at, at], np.array([height.low, height.high]), color=_look(name, order or [*series])["color"])
-    axes.set_xscale("log")
-    powers = np.log10([at for at, _ in points.values()])
-    axes.set_xlim(10 ** np.floor(powers.min() - 0.05), 10 ** np.ceil(powers.max() + 0.05))
-    axes.xaxis.set_major_formatter(lambda value, _: number(float(value), "amount"))
-    axes.minorticks_off()
+    _log_axis(axes, [at for at, _ in points.values()])
 
 
 def bars(canvas: "Canvas", values: Mapping[str, float], x: str) -> None:
@@ -123,6 +123,40 @@ def forest(
         axes.plot(np.array([effect.low, effect.high], float), [row, row], color=look["color"])
         axes.plot(np.array([effect.value], float), [row], **look)
     axes.locator_params("x", nbins=5)
+
+
+def dots(
+    canvas: "Canvas",
+    series: Mapping[str, Mapping[str, Estimate]],
+    x: str,
+    null: float | None = None,
+    is_log: bool = False,
+) -> None:
+    """A forest plot with several series in each row."""
+    names = [*dict.fromkeys(name for rows in series.values() for name in rows)]
+    axes, points = _rows(canvas, names, x), dict[str, list[tuple[float, float]]]()
+    height = canvas.get_figheight() + _LINE * (1.5 + 0.5 * len(names))
+    for at, (label, rows) in enumerate(series.items()):
+        for name, one in rows.items():
+            row = names.index(name) + 0.7 * (at - (len(series) - 1) / 2) / len(series)
+            axes.plot(np.array([one.low, one.high], float), [row, row], color=_look(label, [*series])["color"])
+            points.setdefault(label, []).extend([] if one.value is None else [(one.value, row)])
+    _draw_series(axes, points, [*series], linestyle="")
+    canvas.set_figheight(height)
+    if null is not None:
+        axes.axvline(null, color=INK, linewidth=0.8)
+    if is_log:
+        _log_axis(axes, [value for drawn in points.values() for value, _ in drawn if value > 0])
+    else:
+        axes.locator_params("x", nbins=5)
+
+
+def _log_axis(axes: "Axes", values: Sequence[float]) -> None:
+    axes.set_xscale("log")
+    powers = np.log10(values)
+    axes.set_xlim(10 ** np.floor(powers.min() - 0.05), 10 ** np.ceil(powers.max() + 0.05))
+    axes.xaxis.set_major_formatter(lambda value, _: number(float(value), "amount"))
+    axes.minorticks_off()
 
 
 def _plane(canvas: "Canvas", x: str, y: str) -> "Axes":
