@@ -54,12 +54,12 @@ def test_pruning_reads_only_the_picked_rows(table):
     scrambled.rows[4000:], scrambled.labels[4000:] = 1e6, 2
     one, other = (fit_first_stage(each, EVERY_ROW[:4000], Preparation()) for each in (table, scrambled))
     assert one.sample
-    np.testing.assert_array_equal(one.tree.counts, other.tree.counts)
+    np.testing.assert_array_equal(one.scorer.counts, other.scorer.counts)
 
 
 @pytest.mark.usefixtures("low_limits")
 def test_the_record_names_the_sample_and_smote_is_refused(table):
-    assert "grew on 400 rows" in train_on_table(table, "c45").trained_on["sample"]
+    assert "fitted on 400 rows" in train_on_table(table, "c45").trained_on["sample"]
     with pytest.raises(InputError, match="SMOTE would make 9,000 rows, and the limit for 3 columns is 1,000"):
         train_on_table(table, "c45", Preparation(balance="smote"))
 

@@ -34,7 +34,8 @@ VOLUME_SCALE = 3.0
 AT_THRESHOLD = np.array([(1 - THRESHOLD) / THRESHOLD, 1])
 """Weights for benign and attack that move a classifier's own line, the majority, to stage 2's threshold."""
 
-TRAFFIC_KERNEL = KernelSettings(n_components=200, gamma=0.1, C=100, squash=True, clip=True)
+TRAFFIC_KERNEL = KernelSettings(n_components=200, gamma=0.01, squash=True, clip=True)
+"""A wide kernel caught the most on validation wards: more evidence should never look less like an attack."""
 
 Fitted = TypeVar("Fitted")
 

@@ -24,7 +24,7 @@ from wardwatch.training.preparation import Preparation
 
 log = logging.getLogger(__name__)
 
-TABLE_KERNEL = KernelSettings(squash=True, clip=True)
+TABLE_KERNEL = KernelSettings(gamma="scale", squash=True, clip=True)
 _HARMFUL = "worse on later rows"
 
 
