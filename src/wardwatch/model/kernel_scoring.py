@@ -43,7 +43,7 @@ multiply_add = intrinsic(_multiply_add)
 @inlined
 def _decay(exponent: float) -> float:
     """exp(-exponent) to within 1e-13, as a short series raised to the 64th power. The C library's is not vectorised."""
-    exponent = min(exponent, 40.0)
+    exponent = min(exponent, 32.0)  # squares of smaller values would be subnormal in a fit's float32, and slow
     value = _SERIES[0]
     for term in range(1, 9):
         value = multiply_add(value, exponent, _SERIES[term])

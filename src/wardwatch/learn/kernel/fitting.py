@@ -141,7 +141,7 @@ def _with_head(blank: Kernel, mapping: FeatureMap, cases: _Cases, settings: Kern
 
 
 def _search(blank: Kernel, rows: NDArray[Any], cases: _Cases, gamma: float, settings: KernelSettings) -> Importance:
-    """The candidate with the best balanced accuracy on a part of the rows that its fit did not see; the first of ties."""
+    """The candidate with the best balanced accuracy on a part of the rows that its fit did not see."""
     count, random = settings.n_components, np.random.default_rng([settings.seed, 3])
     held = stratified(cases.labels, int(len(rows) * VALIDATION), random) if len(rows) * VALIDATION >= 1 else None
     if held is None or len(rows) <= count or not cases.inputs.shape[1]:

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_solve, helmert, lapack
+from scipy.cluster.hierarchy import linkage
+from scipy.linalg import blas, helmert, lapack
 from scipy.optimize import minimize_scalar
+from scipy.spatial.distance import squareform
 from scipy.special import log_softmax
 
 from wardwatch.learn.kernel.samples import Indices
@@ -18,10 +20,12 @@ from wardwatch.model.kernel_scoring import Floats
 
 Design = NDArray[np.float32]  # (rows, features + 1); the last column is ones
 
-TOLERANCE = 1e-8  # stop once a step promises less than this share of the loss
+TOLERANCE = 1e-7  # stop once a step promises less than this share of the loss
 MOST_STEPS, MOST_GRADIENTS, MOST_HALVINGS = 100, 50, 30
-FORCING = 0.1  # the share of the residual that conjugate gradients leave
-ROWS_A_FEATURE = 8  # in the preconditioner's sample
+FORCING = 0.3  # the share of the residual that conjugate gradients leave
+ROWS_A_FEATURE = 4  # in the preconditioner's sample
+LONGEST = 3000  # damping keeps a step shorter than this, and fades with the gradient
+STALE = 5  # a preconditioner is made anew after a step that took more gradients than this
 
 
 class Head(NamedTuple):
@@ -35,7 +39,7 @@ class _Local(NamedTuple):
     value: float
     slope: Floats
     bend: Callable[[Floats], Floats]  # multiplies each row's change of margins by its Hessian
-    # Orthonormal (outputs, outputs) directions that hardly interact, and the (outputs, rows) curvature along them.
+    # Unit (directions, outputs) vectors that span the outputs, and the (directions, rows) curvature along them.
     axes: Callable[[], tuple[Floats, Floats]]
 
 
@@ -51,7 +55,7 @@ def logistic(design: Design, labels: Indices, costs: Floats) -> Head:
 
     def loss(margins: Floats) -> _Local:
         logs = log_softmax(contrasts.T @ margins, axis=0)
-        chances = np.exp(np.maximum(logs, -40))
+        chances = np.exp(np.maximum(logs, -30))
         weighted = chances * costs
         slope = weighted.copy()
         slope[labels, everyone] -= costs
@@ -63,16 +67,29 @@ def logistic(design: Design, labels: Indices, costs: Floats) -> Head:
             return np.asarray(contrasts @ change)
 
         def axes() -> tuple[Floats, Floats]:
-            # Classes that are confused with each other are stiff in their difference and slack in their sum.
-            total = np.diag(weighted.sum(axis=1)) - weighted @ chances.T
-            turn = np.linalg.eigh(contrasts @ total @ contrasts.T)[1].T
-            mixes = turn @ contrasts
-            return turn, costs * np.maximum(np.square(mixes) @ chances - np.square(mixes @ chances), 0)
+            groups = _confused_groups(weighted @ chances.T)
+            directions, inside = groups @ contrasts.T, groups @ chances
+            lengths = np.linalg.norm(directions, axis=1, keepdims=True)
+            return directions / lengths, np.maximum(inside * (1 - inside), 0) * costs / np.square(lengths)
 
         return _Local(-float(costs @ logs[labels, everyone]), contrasts @ slope, bend, axes)
 
     penalty = np.append(np.ones(design.shape[1] - 1), 0)
     return Head(contrasts.T @ _minimise(design, loss, count - 1, penalty))
+
+
+def _confused_groups(confusion: Floats) -> Floats:
+    """(groups, classes) membership: each class alone, and the ever larger groups of those most often confused.
+
+    Confused classes are stiff apart and slack together, which a preconditioner for each class alone cannot know.
+    """
+    count = len(confusion)
+    groups = list(np.eye(count))
+    if count > 3:
+        merges = linkage(-np.log(squareform(confusion, checks=False) / confusion.sum() + 1e-300), "single")
+        for left, right in merges[: count - 3, :2].astype(int):
+            groups.append(groups[left] + groups[right])
+    return np.array(groups[count == 2 :])
 
 
 def svm(design: Design, labels: Indices, costs: Floats) -> Head:
@@ -103,10 +120,13 @@ def _minimise(design: Design, loss: Callable[[Floats], _Local], outputs: int, pe
     """The (outputs, features + 1) weights with the least loss plus half their squares times `penalty`."""
     weights, margins = np.zeros((outputs, design.shape[1])), np.zeros((outputs, len(design)))
     here = loss(margins)
-    value = here.value
+    value, reach, gradients = here.value, _reach(design, here), MOST_GRADIENTS
     for _ in range(MOST_STEPS):
         gradient = _times(here.slope, design) + penalty * weights
-        step, change = _newton_step(design, here, gradient, penalty)
+        damped = penalty + np.linalg.norm(gradient) / LONGEST
+        if gradients > STALE:
+            precondition = _preconditioner(design, here, reach, damped)
+        step, change, gradients = _newton_step(design, here, gradient, damped, precondition)
         promise = -float(np.vdot(gradient, step))
         for length in 0.5 ** np.arange(MOST_HALVINGS):
             there = loss(margins + length * change)
@@ -121,21 +141,16 @@ def _minimise(design: Design, loss: Callable[[Floats], _Local], outputs: int, pe
     return weights
 
 
-def _newton_step(design: Design, here: _Local, gradient: Floats, penalty: Floats) -> tuple[Floats, Floats]:
-    """The step in the weights, and the change that it makes in the margins."""
-    turn, curvatures = here.axes()
-    factors = [_sampled_factor(design, curvature, penalty) for curvature in curvatures]
-
-    def precondition(residual: Floats) -> Floats:
-        parts = zip(factors, turn @ residual, strict=True)
-        return np.asarray(turn.T @ [cho_solve((factor, True), part, check_finite=False) for factor, part in parts])
-
+def _newton_step(
+    design: Design, here: _Local, gradient: Floats, penalty: Floats, precondition: Callable[[Floats], Floats]
+) -> tuple[Floats, Floats, int]:
+    """The step in the weights, the change that it makes in the margins, and how many conjugate gradients it took."""
     step, change, residual = np.zeros_like(gradient), np.zeros_like(here.slope), -gradient
     direction = precondition(residual)
     size = first = np.vdot(residual, direction)
-    for _ in range(MOST_GRADIENTS):
-        if size <= FORCING**2 * first:
-            break
+    gradients = 0
+    while gradients < MOST_GRADIENTS and size > FORCING**2 * first:
+        gradients += 1
         moved = _times(direction, design.T)
         bent = _times(here.bend(moved), design) + penalty * direction
         if (stiffness := np.vdot(direction, bent)) <= 0:
@@ -147,16 +162,40 @@ def _newton_step(design: Design, here: _Local, gradient: Floats, penalty: Floats
         eased = precondition(residual)
         size, before = np.vdot(residual, eased), size
         direction = eased + size / before * direction
-    return step, change
+    return step, change, gradients
 
 
-def _sampled_factor(design: Design, curvature: Floats, penalty: Floats) -> Floats:
-    """The Cholesky factor of a Hessian, estimated from rows taken in proportion to their curvature."""
-    stride = max(curvature.sum() / (ROWS_A_FEATURE * max(design.shape[1], 256)), 1e-12)
-    chances = np.minimum(curvature / stride, 1)
+def _reach(design: Design, here: _Local) -> Floats:
+    """Roughly each row's leverage: it is great where a row has features that few others have."""
+    squares = np.einsum("nf,nf->f", design, design)
+    stiffness = 1 + here.axes()[1].mean() * squares
+    return np.asarray(np.einsum("nf,nf,f->n", design, design, (1 / stiffness).astype(np.float32)), np.float64)
+
+
+def _preconditioner(design: Design, here: _Local, reach: Floats, penalty: Floats) -> Callable[[Floats], Floats]:
+    turn, curvatures = here.axes()
+    factors = [_sampled_factor(design, curvature, reach, penalty) for curvature in curvatures]
+
+    def precondition(residual: Floats) -> Floats:
+        parts = zip(factors, (turn @ residual).astype(np.float32), strict=True)
+        return np.asarray(
+            turn.T @ [blas.strsv(low, blas.strsv(low, part, lower=1), lower=1, trans=1) for low, part in parts]
+        )
+
+    return precondition
+
+
+def _sampled_factor(design: Design, curvature: Floats, reach: Floats, penalty: Floats) -> NDArray[np.float32]:
+    """The Cholesky factor of a Hessian, estimated from rows taken in proportion to their part in it."""
+    parts, wanted = curvature * reach, ROWS_A_FEATURE * max(design.shape[1], 256)
+    chances = parts * (wanted / max(parts.sum(), 1e-100))
+    for _ in range(3):  # what the certain rows cannot use goes to the others
+        chances = np.minimum(chances, 1)
+        chances *= wanted / max(chances.sum(), 1)
+    chances = np.minimum(chances, 1)
     taken = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0))
     sample = design[taken]
-    sample *= np.sqrt(np.maximum(curvature[taken], stride)).astype(np.float32)[:, None]
+    sample *= np.sqrt(curvature[taken] / chances[taken]).astype(np.float32)[:, None]
     hessian = (sample.T @ sample).astype(np.float64).T
     diagonal = hessian.diagonal().copy()
     # Rounding can leave the matrix short of positive definite.
@@ -165,7 +204,7 @@ def _sampled_factor(design: Design, curvature: Floats, penalty: Floats) -> Float
         factor, failed = lapack.dpotrf(hessian, lower=True, clean=False)
         if not failed:
             break
-    return np.asarray(factor)
+    return np.asarray(factor, np.float32)
 
 
 def _times(small: Floats, large: Design) -> Floats:

@@ -83,6 +83,9 @@ def _numeric(column: int, values: Floats, weights: Floats, usual: Floats, settin
     scale = np.sqrt(shares @ np.square(values - mean))
     if low == high or scale == 0:
         return []
+    # Rounded, they do not depend on the order of the sum, so a weight and a repeated row give the very same model.
+    scale = float(f"{scale:.8g}")
+    mean = round(mean / scale, 8) * scale
     low, high = (low, high) if settings.clip else (-np.inf, np.inf)
     return [_Input(column, NUMERIC, settings.squash, low, high, mean, scale, float(np.median(usual)))]
 

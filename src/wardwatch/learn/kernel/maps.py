@@ -12,7 +12,7 @@ from wardwatch.model.kernel_scoring import Floats
 
 # A landmark is dropped if the others explain all but this much of it. What is left is mostly rounding error.
 LEAST_PIVOT = 1e-11
-BLOCK = 1024
+BLOCK = 512
 
 
 class FeatureMap(NamedTuple):
@@ -31,9 +31,7 @@ class FeatureMap(NamedTuple):
                 block *= np.sqrt(2 / len(self.points))
             else:
                 block = blas.dtrmm(1.0, self.whitening, block.T, lower=True, overwrite_b=True).T
-            # Products of tinier features would be subnormal in float32, which is slow on many processors.
-            block += 2.0**-8
-            np.subtract(block, 2.0**-8, out=out[start : start + BLOCK], casting="same_kind")
+            out[start : start + BLOCK] = block
 
     def folded(self, weights: Floats) -> Floats:
         """(classes, components) weights on the features, as weights on the responses."""
