@@ -118,8 +118,8 @@ def _section(one: DataSet) -> Section:
 
 def _protocol(study: Study) -> str:
     training = study.rounds[-1].final.training
-    seeds = ", ".join(map(str, study.seeds))
-    text = f"{study.layout}, {study.side.source.lower()}. Inputs: {len(training.columns)}. Seeds: {seeds}. {study.side.why}"
+    name, seeds = f"{study.layout}, {study.side.source.lower()}", ", ".join(map(str, study.seeds))
+    text = f"{name}. Inputs: {len(training.columns)}. Seeds: {seeds}. {study.side.why}"
     if study.side.source == PAPER:
         return text
     where = "the end of the first fold's" if training.ordered else "a fifth of each fold's"
