@@ -62,7 +62,7 @@ def test_a_lazy_frame_may_hold_any_type():
     [
         (np.zeros((5, 2)), {}, "must be files, or one pandas or Polars frame"),
         (TWO.drop("label"), {}, "^the data frame: no label column"),
-        (TWO, {"seeds": 3}, "must be a list"),
+        (TWO, {"seeds": 3}, "in a list"),
         (TWO, {"test": TWO.tail(50)}, "every one of its rows is also a training row"),
     ],
 )

@@ -13,6 +13,7 @@ HEADER, ROWS = "proto,rate,bytes\n", "tcp,0.5,1200\nudp,0.25,60\ntcp,2,70\nudp,4
     ("above", "below"),
     [
         (",1/s,B\n", ""),
+        (",-,-\n", ""),
         ("name,[Hz],-\n", ""),
         ("", "Total,6.75,1410\n"),
         ("", '\nGrand total:,,"1,410"\nMean,1.7,n/a\n\n'),

@@ -52,7 +52,7 @@ class Bench:
         seeds = np.asarray(seeds).tolist() if np.ndim(seeds) == 1 else []
         are_whole = all(isinstance(seed, int) and 0 <= seed < 2**32 for seed in seeds)
         if not seeds or len(set(seeds)) < len(seeds) or not are_whole:
-            raise InputError("the seeds must be a list of different whole numbers, from 0 to 2^32 - 1")
+            raise InputError("the seeds must be different whole numbers from 0 to 2^32 - 1, in a list")
         if test is not None and (split != "auto" or folds):
             raise InputError("a test set of its own is the split, so no other split or number of folds can be chosen")
         self._reading = _reading(reading)

@@ -27,7 +27,12 @@ def without_margins(path: Path, block: Block, is_first: bool = True, is_last: bo
 
 
 def _are_units(head: Block) -> bool:
-    """The first row has no number, a word above a column of numbers, and no category that the next rows have."""
+    """The first row has no number, a word above a column of numbers, and no category that the next rows have.
+
+    A dash stands for no unit, so it may also be all dashes.
+    """
+    if {_cell(cells, 0) for cells in head.columns} <= {None, "-"}:
+        return True
     is_above_numbers = False
     for cells in head.columns:
         if (first := _cell(cells, 0)) is None or str(first).lower() in GAPS:
