@@ -1,0 +1,97 @@
+"""What is said of the study, and in what order."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from wardwatch.evaluation.checkpoints import Checkpoints
+from wardwatch.evaluation.contest import OnProgress
+from wardwatch.evaluation.papers.hybrid import figures, published, tables
+from wardwatch.evaluation.papers.hybrid.findings import findings
+from wardwatch.evaluation.papers.hybrid.protocols import HYBRID, TREE
+from wardwatch.evaluation.papers.hybrid.study import FULL, QUICK, Study, run_study
+from wardwatch.evaluation.papers.sets import CICIOMT, PUBLISHED
+from wardwatch.evaluation.report.document import Block, Document, Section
+
+_SEED = 42
+_TITLE = "Saeed and others (2025), reproduced: C4.5 under a deep Q-network"
+_PROTOCOLS = (
+    f"The paper's protocol is a shuffled, stratified 80/20 split, {published.FEATURES} columns chosen by a forest from "
+    "all but addresses and free text, mean imputation and SMOTE. One thing differs on purpose: the paper's agent "
+    "seems to learn from the test rows, and ours never does. It learns from out-of-fold scores of training rows, "
+    "and is scored frozen.",
+    "The leak-free defaults are those of `wardwatch evaluate`: no clock, counter or other column that gives the label "
+    "away, equal rows on one side of the split, and a stream split forward in time. That hybrid keeps its DQN only "
+    "where it beats the 2/7 threshold on validation rows. Brackets hold 95% intervals, unless a table says otherwise.",
+)
+
+
+def reproduce(
+    folder: Path, *, quick: bool, seed: int | None, checkpoints: Checkpoints | None, on_progress: OnProgress
+) -> Document:
+    """Run the study on the data sets under `folder`."""
+    size = QUICK if quick else FULL
+    return document_of(run_study(folder, size, _SEED if seed is None else seed, checkpoints, on_progress))
+
+
+def document_of(study: Study) -> Document:
+    first = study.hybrids[0]
+    agent: list[Block] = [tables.policies(first, study), *figures.agent(first, study), tables.training_accuracy(study)]
+    agent += [figure for pair in study.hybrids for figure in figures.episode_accuracy(pair)]
+    hybrids: list[Block] = [tables.hybrids(study), *_hybrid_notes(study), tables.gains(study), tables.rewards(study)]
+    hybrids += [figure for pair in study.hybrids for figure in figures.confusions(pair, HYBRID)]
+    sections = [
+        Section("Findings", [*findings(study)]),
+        *([Section("The classifiers", [*_classifiers(study)])] if study.classifiers else []),
+        Section("The agent", agent),
+        Section("Tree against hybrid", hybrids),
+        Section("Columns and splits", [tables.protocols(study)]),
+    ]
+    return Document(_TITLE, [*_scope(study), *_PROTOCOLS], sections)
+
+
+def _scope(study: Study) -> Iterator[str]:
+    size = study.size
+    if size == QUICK:
+        yield "This is a quick run, on small samples and with a briefly trained agent. Do not quote its figures."
+    yield from study.coverage
+    present = {pair.task.known.name for pair in study.hybrids}
+    absent = [name for name in PUBLISHED if name not in present]
+    yield (
+        f"Not run: {''.join(f'{name}, ' for name in absent)}{'and ' * bool(absent)}the paper's DF_IoMT, which could "
+        "not be identified." + f" The six classifiers need {CICIOMT}." * (CICIOMT in absent)
+    )
+    yield (
+        f"A task of more than {size.tree_rows:,} shuffled rows is sampled down to about that many, and to about "
+        f"{size.classifier_rows:,} for the six classifiers. The paper's agent trains for {size.agent.episodes:,} "
+        f"episodes. The seed is {study.seed}."
+    )
+
+
+def _classifiers(study: Study) -> Iterator[Block]:
+    binary = study.classifiers[0]
+    yield (
+        f"The paper's 2, 5 and 14 classes are taken to be {CICIOMT} without its MQTT attacks. "
+        f"The six classifiers use {binary.task.known.title}."
+    )
+    yield tables.trees(study)
+    yield tables.accuracy(study)
+    scores = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+    yield tables.further(
+        study, "precision-recall-f1", "Precision, recall and F1: of attacks, or the classes' mean", scores
+    )
+    yield tables.further(study, "losses", "Losses", {"log_loss": "Log loss", "focal_loss": "Focal loss"})
+    for pair in study.classifiers:
+        yield from figures.log_loss(pair)
+    yield tables.latency(study)
+    yield from figures.latency(binary)
+    yield tables.validation(study)
+    for pair in study.classifiers:
+        for kind in pair.paper.cards if pair is binary else [TREE]:
+            yield from figures.confusions(pair, kind)
+
+
+def _hybrid_notes(study: Study) -> Iterator[str]:
+    for pair in study.hybrids:
+        fitting = (f"{note[0].upper()}{note[1:]}." for note in pair.product.cards[HYBRID].notes)
+        if notes := [*pair.product.notes, *fitting]:
+            yield f"{pair.task.title}, leak-free. {' '.join(notes)}"
