@@ -44,9 +44,9 @@ def speed():
     ours = NystromClassifier(landmarks=theirs.fit(X, y)[0].components_)
     compare(f"fit {X.shape}", lambda: ours.fit(X, y), lambda: theirs.fit(X, y))
     compare(f"{len(test):,} rows", lambda: ours.predict_proba(test), lambda: theirs.predict_proba(test))
-    rows = test[:1000, None]
+    rows = test[:200, None]
     compare(
-        "1,000 single rows", lambda: list(map(ours.predict_proba, rows)), lambda: list(map(theirs.predict_proba, rows))
+        "200 single rows", lambda: list(map(ours.predict_proba, rows)), lambda: list(map(theirs.predict_proba, rows))
     )
     features = theirs[0].transform(X)
     # Our weights on scikit-learn's features, so that one formula gives both penalties.

@@ -4,6 +4,7 @@ They minimise what scikit-learn's `LogisticRegression` and `LinearSVC` do. Each 
 preconditioned with the Hessian of a sample of rows. Products with the features are float32; all else is float64.
 """
 
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from scipy.linalg import blas, helmert, lapack
 from scipy.optimize import minimize_scalar
 from scipy.spatial.distance import squareform
 from scipy.special import log_softmax
+from sklearn.exceptions import ConvergenceWarning
 
 from wardwatch.learn.kernel.samples import Indices
 from wardwatch.model.kernel_scoring import Floats
@@ -21,11 +23,11 @@ from wardwatch.model.kernel_scoring import Floats
 Design = NDArray[np.float32]  # (rows, features + 1); the last column is ones
 
 TOLERANCE = 1e-7  # stop once a step promises less than this share of the loss
-MOST_STEPS, MOST_GRADIENTS, MOST_HALVINGS = 100, 50, 30
+MOST_STEPS, MOST_GRADIENTS, MOST_HALVINGS = 200, 50, 30
 FORCING = 0.3  # the share of the residual that conjugate gradients leave
-ROWS_A_FEATURE = 4  # in the preconditioner's sample
-LONGEST = 3000  # damping keeps a step shorter than this, and fades with the gradient
-STALE = 5  # a preconditioner is made anew after a step that took more gradients than this
+ROWS_A_FEATURE = 3  # in the preconditioner's sample
+LONGEST = 30_000  # damping keeps a step shorter than this, and fades with the gradient
+STALE = 4  # a preconditioner is made anew after a step that took more gradients than this
 
 
 class Head(NamedTuple):
@@ -138,6 +140,8 @@ def _minimise(design: Design, loss: Callable[[Floats], _Local], outputs: int, pe
         weights, margins, here, value = weights + length * step, margins + length * change, there, reached
         if promise <= TOLERANCE * value:
             break
+    else:
+        warnings.warn(f"the fit has not settled after {MOST_STEPS} steps: lower C", ConvergenceWarning, stacklevel=2)
     return weights
 
 

@@ -12,7 +12,7 @@ from wardwatch.model.kernel_scoring import Floats
 
 # A landmark is dropped if the others explain all but this much of it. What is left is mostly rounding error.
 LEAST_PIVOT = 1e-11
-BLOCK = 512
+BLOCK = 256
 
 
 class FeatureMap(NamedTuple):
