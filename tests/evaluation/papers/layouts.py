@@ -39,3 +39,22 @@ def wustl(rows=400):
         | {"SrcLoad": random.normal(2 * attack), "SrcMac": np.where(attack, "aa:00:00:00:00:01", "aa:00:00:00:00:02")}
         | {"Packet_num": np.arange(rows), "Label": attack.astype(int)}
     )
+
+
+def ecu(rows=400):
+    """With the counter, the clock and the addresses of the original workbook."""
+    random, kind = np.random.default_rng(0), np.maximum(np.arange(rows) // 10 % 8 - 3, 0)
+    names = np.array(["No Attack", "ARP Spoofing", "DoS Attack", "Nmap Port Scan", "Smurf Attack"])
+    return pl.DataFrame(
+        {
+            "No.": np.arange(1, rows + 1),
+            "Time": np.cumsum(random.random(rows)),
+            "Source": [f"192.168.43.{at}" for at in kind],
+            "Destination": "192.168.43.1",
+            "Protocol": random.choice(["TCP", "ARP", "ICMP"], rows),
+            "Length": 60 + 20 * kind + random.integers(30, size=rows),
+            "Info": [f"Seq={at}" for at in range(rows)],
+            "Type": np.where(kind > 0, "Attack", "Normal"),
+            "Type of attack": names[kind],
+        }
+    )

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.evaluation.papers.layouts import write_ciciomt, wustl
+from tests.evaluation.papers.layouts import ecu, write_ciciomt, wustl
 from wardwatch.evaluation.checkpoints import Checkpoints
 from wardwatch.evaluation.papers.hybrid import protocols, published
 from wardwatch.evaluation.papers.hybrid.document import document_of
@@ -11,6 +11,8 @@ from wardwatch.evaluation.papers.hybrid.findings import findings
 from wardwatch.evaluation.papers.hybrid.policies import baseline_rewards, episode_reward
 from wardwatch.evaluation.papers.hybrid.protocols import Runner
 from wardwatch.evaluation.papers.hybrid.study import Size, run_study
+from wardwatch.evaluation.papers.hybrid.tasks import tasks_of
+from wardwatch.evaluation.papers.sets import find_sets
 from wardwatch.evaluation.report import Table, write_html
 from wardwatch.evaluation.results import Scorecard
 from wardwatch.evaluation.splits import split_table
@@ -104,3 +106,14 @@ def test_the_report_sets_the_three_side_by_side_and_says_what_was_missing(study,
     assert "Not run: ECU-IoHT, CICIoT2023" in page
     assert "only part of the set, 400 rows of the published 16,318" in page
     assert "Reward in each episode" in page
+
+
+def test_the_original_ecu_workbook_gives_two_tasks_and_only_the_paper_reads_its_clock(tmp_path):
+    ecu().write_excel(tmp_path / "ECU_IoHT.xlsx")
+    binary, five = tasks_of(*find_sets(tmp_path))
+    assert (binary.title, five.title) == ("ECU-IoHT, 2 classes", "ECU-IoHT, 5 classes")
+    assert np.array_equal(binary.paper.labels, five.product.labels > 0)
+    assert [column.name for column in five.paper.columns] == ["No.", "Time", "Protocol", "Length"]
+    assert [column.name for column in five.product.columns] == ["Protocol", "Length"]
+    run = Runner(0, None).paper_hybrid(five.paper, AGENT)
+    assert accuracy(run) > 0.6

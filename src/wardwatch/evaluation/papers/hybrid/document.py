@@ -7,7 +7,7 @@ from wardwatch.evaluation.checkpoints import Checkpoints
 from wardwatch.evaluation.contest import OnProgress
 from wardwatch.evaluation.papers.hybrid import figures, published, tables
 from wardwatch.evaluation.papers.hybrid.findings import findings
-from wardwatch.evaluation.papers.hybrid.protocols import HYBRID, TREE
+from wardwatch.evaluation.papers.hybrid.protocols import HYBRID, THRESHOLD, TREE
 from wardwatch.evaluation.papers.hybrid.study import FULL, QUICK, Study, run_study
 from wardwatch.evaluation.papers.sets import CICIOMT, PUBLISHED
 from wardwatch.evaluation.report.document import Block, Document, Section
@@ -37,13 +37,11 @@ def document_of(study: Study) -> Document:
     first = study.hybrids[0]
     agent: list[Block] = [tables.policies(first, study), *figures.agent(first, study), tables.training_accuracy(study)]
     agent += [figure for pair in study.hybrids for figure in figures.episode_accuracy(pair)]
-    hybrids: list[Block] = [tables.hybrids(study), *_hybrid_notes(study), tables.gains(study), tables.rewards(study)]
-    hybrids += [figure for pair in study.hybrids for figure in figures.confusions(pair, HYBRID)]
     sections = [
         Section("Findings", [*findings(study)]),
         *([Section("The classifiers", [*_classifiers(study)])] if study.classifiers else []),
         Section("The agent", agent),
-        Section("Tree against hybrid", hybrids),
+        Section("Tree against hybrid", [*_hybrids(study)]),
         Section("Columns and splits", [tables.protocols(study)]),
     ]
     return Document(_TITLE, [*_scope(study), *_PROTOCOLS], sections)
@@ -75,11 +73,9 @@ def _classifiers(study: Study) -> Iterator[Block]:
     )
     yield tables.trees(study)
     yield tables.accuracy(study)
-    scores = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
-    yield tables.further(
-        study, "precision-recall-f1", "Precision, recall and F1: of attacks, or the classes' mean", scores
-    )
-    yield tables.further(study, "losses", "Losses", {"log_loss": "Log loss", "focal_loss": "Focal loss"})
+    scores, note = ["precision", "recall", "f1"], "Of the attack class; with more classes, their mean."
+    yield tables.further(study.classifiers, "precision-recall-f1", "Precision, recall and F1", scores, note)
+    yield tables.further(study.classifiers, "losses", "Losses", ["log_loss", "focal_loss"], "In nats, on test rows.")
     for pair in study.classifiers:
         yield from figures.log_loss(pair)
     yield tables.latency(study)
@@ -90,8 +86,16 @@ def _classifiers(study: Study) -> Iterator[Block]:
             yield from figures.confusions(pair, kind)
 
 
-def _hybrid_notes(study: Study) -> Iterator[str]:
+def _hybrids(study: Study) -> Iterator[Block]:
+    yield tables.hybrids(study)
     for pair in study.hybrids:
         fitting = (f"{note[0].upper()}{note[1:]}." for note in pair.product.cards[HYBRID].notes)
         if notes := [*pair.product.notes, *fitting]:
             yield f"{pair.task.title}, leak-free. {' '.join(notes)}"
+    yield tables.gains(study)
+    note = "The agent is paid by Eq. 3, here for each test row, so it may give up accuracy to miss fewer attacks."
+    measures = ["reward", "recall", "false_positive_rate"]
+    yield tables.further(study.hybrids, "rewards", "Reward, recall and false alarms", measures, note)
+    for pair in study.hybrids:
+        for kind in (HYBRID, THRESHOLD):
+            yield from figures.confusions(pair, kind)

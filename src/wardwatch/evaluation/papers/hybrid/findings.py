@@ -8,7 +8,8 @@ from wardwatch.evaluation.papers.hybrid.study import CLASSIFIERS, Pair, Study
 from wardwatch.evaluation.papers.hybrid.tables import runs, score
 from wardwatch.evaluation.statistics import NO_DIFFERENCE
 
-_NEAR, _VAGUE = 0.01, 0.25
+_NEAR = 0.01
+_VAGUE, _NOISY = 0.25, 0.25  # the width of an interval, and a rate of false alarms, that call for a word
 
 
 def findings(study: Study) -> Iterator[str]:
@@ -20,6 +21,9 @@ def findings(study: Study) -> Iterator[str]:
             by_task = {pair.task.title: runs(pair)[side] for pair in study.hybrids}
             yield f"{side}, the hybrid's accuracy against {rival}: {_verdicts(by_task, kind)}"
     for pair in study.hybrids:
+        for side, run in runs(pair).items():
+            if (false := run.cards[HYBRID].measures["false_positive_rate"].value or 0) > _NOISY:
+                yield f"{side}, {pair.task.title}: the hybrid alerts on {false:.0%} of benign rows."
         found = score(pair.product, TREE)
         if found and found.low is not None and found.high is not None and found.high - found.low > _VAGUE:
             interval = f"the tree's interval runs from {found.low:.0%} to {found.high:.0%}"

@@ -37,7 +37,7 @@ class Size:
     validated: Sequence[str] = tuple(CLASSIFIERS)  # on the binary task; on the others, only the tree
 
 
-FULL = Size(6000, 120_000, PAPER, None)
+FULL = Size(5000, 120_000, PAPER, None)
 QUICK = Size(400, 3000, replace(PAPER, episodes=50, epsilon_decay=PAPER.epsilon_decay**30), 1, validated=(TREE,))
 
 

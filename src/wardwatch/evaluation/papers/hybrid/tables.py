@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from wardwatch.evaluation.measures import MEASURES
 from wardwatch.evaluation.papers.hybrid import published
 from wardwatch.evaluation.papers.hybrid.policies import baseline_rewards, episode_reward, last_tenth
 from wardwatch.evaluation.papers.hybrid.protocols import HYBRID, SUPERVISED, THRESHOLD, TREE, Run
@@ -53,15 +54,17 @@ def accuracy(study: Study) -> Table:
     return Table("accuracy", "Accuracy of the classifiers", ["Task", "Classifier", *SIDES], rows, _NONE)
 
 
-def further(study: Study, name: str, title: str, measures: dict[str, str]) -> Table:
-    """`measures` maps each key to its heading."""
+def further(pairs: Sequence[Pair], name: str, title: str, measures: Sequence[str], note: str) -> Table:
+    """Measures of which the paper's text gives no value."""
     rows: list[list[Cell]] = [
-        [pair.task.count, CLASSIFIERS[kind], *(_value(cell) for key in measures for cell in _ours(pair, kind, key))]
-        for pair, kind in _each(study.classifiers)
+        [pair.task.title, label, *(_value(cell) for key in measures for cell in _ours(pair, kind, key))]
+        for pair in pairs
+        for kind, label in (CLASSIFIERS | DETECTORS).items()
+        if kind in pair.product.cards
     ]
-    headings = [f"{heading}, {side}" for heading in measures.values() for side in ("paper's", "leak-free")]
-    note = "The paper gives these only in figures, which our copy lacks."
-    return Table(name, title, ["Task", "Classifier", *headings], rows, note)
+    headings = [f"{MEASURES[key].title}, {side}" for key in measures for side in ("paper's", "leak-free")]
+    note += " Our copy of the paper gives none of these values."
+    return Table(name, title, ["Task", "Detector", *headings], rows, note)
 
 
 def latency(study: Study) -> Table:
@@ -150,19 +153,6 @@ def gains(study: Study) -> Table:
             rows.append([pair.task.title, DETECTORS[kind], value, *(gain(run, kind) for run in runs(pair).values())])
     title, note = "The hybrid's accuracy less its rival's", "On the same test rows, by a paired bootstrap."
     return Table("gains", title, ["Task", "Rival", *SIDES], rows, note, dict.fromkeys(SIDES, "difference"))
-
-
-def rewards(study: Study) -> Table:
-    rows = [
-        [pair.task.title, name, *_ours(pair, kind, "reward")]
-        for pair in study.hybrids
-        for kind, name in DETECTORS.items()
-        if kind in pair.product.cards
-    ]
-    note = (
-        "The agent is paid by Eq. 3, so it may give up accuracy to miss fewer attacks. The paper gives no such value."
-    )
-    return Table("rewards", "Reward for each test row", ["Task", "Detector", PAPER, PRODUCT], rows, note)
 
 
 def training_accuracy(study: Study) -> Table:
