@@ -64,11 +64,19 @@ def agreement():
     random = np.random.default_rng(0)
     drawn = X[random.choice(len(X), 600, replace=False)]
     twice = np.tile(drawn[:300], (2, 1))
-    for name, landmarks in (("drawn", drawn), ("each twice", twice)):
+    close = twice + random.normal(0, 1e-6, twice.shape)
+    for name, landmarks in (("drawn", drawn), ("each twice", twice), ("pairs 1e-6 apart", close)):
         ours = NystromClassifier(landmarks=landmarks).fit(X, y).decision_function(test)
         theirs = reference(X, y, landmarks).decision_function(test)
         same, gap = np.mean((ours > 0) == (theirs > 0)), np.abs(ours - theirs).max()
         print(f"{name}: {same:.2%} of {len(test):,} labels agree; the greatest gap in a decision is {gap:.1e}")
+
+    table, labels = j48.ciciomt(DATA)
+    rows, y = np.log1p(np.nan_to_num(table.to_numpy(float), posinf=0).clip(0)), labels.cat.codes.to_numpy()
+    X, test, y, _ = train_test_split(rows, y, train_size=4000, test_size=20_000, random_state=0)
+    X, test = (part[:, np.ptp(X, axis=0) > 0] for part in (X, test))
+    ours = NystromClassifier(gamma=0.03, landmarks=X[:40]).fit(X, y).predict(test)
+    print(f"19 classes: {np.mean(ours == reference(X, y, X[:40], 0.03).predict(test)):.2%} of {len(test):,} agree")
 
 
 def classes():

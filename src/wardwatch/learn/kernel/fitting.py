@@ -91,8 +91,8 @@ def fit_in_full(
         mapping = fourier_map(count, cases.inputs.shape[1], gamma, random)
     else:
         if given is None and settings.landmarks == "qi-awns":
-            mix = settings.importance_weights
-            mix = _search(blank, rows, cases, gamma, settings) if isinstance(mix, str) else mix
+            asked = settings.importance_weights
+            mix = _search(blank, rows, cases, gamma, settings) if isinstance(asked, str) else asked
             settings = replace(settings, importance_weights=mix)
         landmarks = choose(cases.inputs, labels, gamma, settings) if given is None else blank.inputs(given)
         mapping = nystrom_map(landmarks, gamma)

@@ -46,7 +46,7 @@ def choose(inputs: Floats, labels: Indices, gamma: float, settings: KernelSettin
     if settings.landmarks == "kmeans":
         return centroids(inputs[pool], count, settings.kmeans_inits, settings.seed)
     if settings.landmarks == "uniform":
-        return inputs[random.choice(pool, count, replace=False)]
+        return np.asarray(inputs[random.choice(pool, count, replace=False)])
     if settings.landmarks == "leverage":
         pool = random.choice(pool, min(len(pool), max(3 * count, count + 10), MOST_LEVERAGED), replace=False)
         return inputs[pool[draw(leverage_scores(inputs[pool], gamma, settings.leverage_ridge), count, random)]]

@@ -23,7 +23,7 @@ def distinct(table: NDArray[Any]) -> tuple[Indices, Indices]:
 def merged(inputs: Floats, labels: Indices, weights: Floats) -> tuple[Indices, Floats]:
     """The distinct labelled rows, each with the weight of all its copies."""
     firsts, places = distinct(np.column_stack([inputs, labels]))
-    return firsts, np.bincount(places, weights)
+    return firsts, np.asarray(np.bincount(places, weights), np.float64)
 
 
 def stratified(labels: Indices, size: int, random: np.random.Generator) -> Indices:
