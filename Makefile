@@ -19,6 +19,7 @@ lint: .venv/installed-dev
 
 model: .venv/installed
 	$(BIN)/wardwatch train --simulate 600 -o src/wardwatch/model/shipped.safetensors
+	$(BIN)/python -m wardwatch.training.shipped
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -4,6 +4,9 @@ from tests import attacks
 from tests.attacks import ATTACKER, VICTIM
 from tests.frames import START, Connection, in_order, write_pcap
 from wardwatch import detect, load_model
+from wardwatch.training.captures import train_on_captures
+from wardwatch.training.fitting import first_stage
+from wardwatch.training.shipped import shipped_examples
 
 HEADER = "family,attacker,victim,start,end\n"
 
@@ -12,7 +15,7 @@ HEADER = "family,attacker,victim,start,end\n"
 def site(tmp_path):
     """A scan too small for the shipped model, beside a host that tries two closed ports."""
     honest = [Connection("10.0.0.20", "10.0.0.21", port, at=port).refuse().frames for port in (7, 9)]
-    capture = write_pcap(tmp_path / "site.pcap", in_order(attacks.port_scan(at=50, ports=8), *honest))
+    capture = write_pcap(tmp_path / "site.pcap", in_order(attacks.port_scan(at=50, ports=12), *honest))
     (tmp_path / "site.labels.csv").write_text(f"{HEADER}scan,{ATTACKER},{VICTIM},{START + 50},{START + 51}\n")
     return capture
 
@@ -20,13 +23,26 @@ def site(tmp_path):
 def test_a_site_teaches_one_family_and_keeps_the_others(wardwatch, site, tmp_path):
     done = wardwatch("train", site, "-o", tmp_path / "site.safetensors")
     assert done.returncode == 0, done.stderr
-    assert "shipped trees for these are kept" in done.stderr
     model = load_model(tmp_path / "site.safetensors")
     assert (model.trained_on["captures"], model.trained_on["attacks"]) == (["site.pcap"], 1)
     assert list(detect(site)) == []
     assert [(incident.family, incident.attacker) for incident in detect(site, model=model)] == [("scan", ATTACKER)]
     flood = write_pcap(tmp_path / "flood.pcap", attacks.syn_flood())
     assert " flood " in wardwatch("detect", flood, "--model", tmp_path / "site.safetensors").stdout
+
+
+def test_one_plain_attack_makes_no_tree_eager(site, tmp_path):
+    """Alone, this capture would teach that trying two ports is a scan."""
+    write_pcap(site, attacks.port_scan(at=50, ports=8))
+    honest = [Connection("10.0.0.20", "10.0.0.21", port, at=port).refuse().frames for port in (7, 9)]
+    assert list(detect(write_pcap(tmp_path / "honest.pcap", in_order(*honest)), model=train_on_captures([site]))) == []
+
+
+def test_the_shipped_examples_give_the_shipped_trees():
+    again = first_stage([shipped_examples()], "hybrid")
+    assert {name: tree.threshold.tolist() for name, tree in again.trees.items()} == {
+        name: tree.threshold.tolist() for name, tree in load_model().trees.items()
+    }
 
 
 def test_the_same_seed_gives_the_same_file(wardwatch, tmp_path):
@@ -39,7 +55,6 @@ def test_the_same_seed_gives_the_same_file(wardwatch, tmp_path):
     ("labels", "message"),
     [
         (None, "site.labels.csv: cannot read the labels"),
-        (HEADER, "the labels name no attack that shows in the captures"),
         (f"{HEADER}scan,{ATTACKER},{VICTIM},{START - 3600},{START - 3599}\n", "nothing in the capture fits the scan"),
     ],
 )

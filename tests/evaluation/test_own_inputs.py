@@ -1,5 +1,6 @@
 """The frames, estimators and predictions that people bring."""
 
+import importlib
 import json
 import os
 import subprocess
@@ -14,9 +15,10 @@ from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LinearRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from tests.evaluation.tables import shuffled, stream
-from wardwatch import Bench, InputError, evaluate
+from wardwatch import Bench, Competitor, InputError, evaluate
 
 TWO = shuffled(100, classes=("benign", "attack"))
 
@@ -104,3 +106,21 @@ def test_a_closed_pipe_does_not_cost_the_report(tmp_path):
     os.close(writer)
     assert done.stderr.decode().splitlines()[1:] == ["wardwatch: wrote r.html"]
     assert "</html>" in (tmp_path / "r.html").read_text()
+
+
+def test_rows_of_one_moment_stay_on_one_side():
+    split = Bench(stream(400).with_columns(pl.col("when") // 74), time="when").split
+    assert len(split.folds) == 4
+    for fold in split.folds:
+        assert split.table.seconds[fold.training].max() < split.table.seconds[fold.test].min()
+
+
+def test_an_edit_to_a_step_of_a_pipeline_is_another_detector(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (source := tmp_path / "own_step.py").write_text("def scaled(X):\n    return X\n")
+    step = FunctionTransformer(importlib.import_module("own_step").scaled)
+    competitor = Competitor.of(make_pipeline(step, GaussianNB()))
+    before = competitor.identity(0, 0)
+    assert competitor.identity(0, 0) == before
+    source.write_text("def scaled(X):\n    return 2 * X\n")
+    assert competitor.identity(0, 0) != before

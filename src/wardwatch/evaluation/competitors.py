@@ -71,9 +71,11 @@ class Competitor:
 
     def identity(self, budget: int, seed: int) -> object:
         """What changes if the user edits the classifier between two runs."""
-        module = None if self.kind else getattr(inspect.getmodule(self.estimator({}, 0)), "__file__", None)
-        source = Path(module).read_bytes() if module else None
-        return self.name, self.second, self.description, source, repr(self.candidates(budget, seed))
+        parts = [] if self.kind else [whole := self.estimator({}, 0), *whole.get_params().values()]
+        files = {getattr(inspect.getmodule(part), "__file__", None) for part in parts}
+        sources = [Path(file).read_bytes() for file in sorted(filter(None, files)) if Path(file).is_file()]
+        settings = re.sub(r" at 0x\w+", "", repr(parts))
+        return self.name, self.second, self.description, settings, sources, repr(self.candidates(budget, seed))
 
     def candidates(self, budget: int, seed: int) -> list[dict[str, Any]]:
         """Its own settings first, so that a search can only move away from them on evidence."""

@@ -84,7 +84,7 @@ def split_table(table: LabelledTable, name: str, seeds: list[int], count: int | 
 def validation_folds(training: LabelledTable, count: int, seed: int) -> list[Fold]:
     """Folds inside a training side, by the rule that suits its rows. One fold holds out a fifth."""
     if training.ordered:
-        folds = _forward_folds(len(training), count, max(FIRST_SHARE, 1 - count / 5), seed)
+        folds = _forward_folds(training, count, max(FIRST_SHARE, 1 - count / 5), seed)
     else:
         parts = count if count > 1 else STRATIFIED_FOLDS
         folds = _grouped_folds(training.labels, _groups(training), parts, seed)[:count]
@@ -103,12 +103,15 @@ def _forward(table: LabelledTable, seeds: list[int], count: int) -> Split:
         "Forward in time, since the rows are a stream: each fold trains on all earlier rows, "
         f"from the first {FIRST_SHARE:.0%} on, and tests on the next {(1 - FIRST_SHARE) / count:.0%}."
     )
-    folds = [fold for seed in seeds for fold in _forward_folds(len(table), count, FIRST_SHARE, seed)]
+    folds = [fold for seed in seeds for fold in _forward_folds(table, count, FIRST_SHARE, seed)]
     return Split("forward", why, table, folds)
 
 
-def _forward_folds(rows: int, count: int, first: float, seed: int) -> list[Fold]:
-    cuts = (np.linspace(first, 1, count + 1).round(12) * rows).astype(int).tolist()
+def _forward_folds(table: LabelledTable, count: int, first: float, seed: int) -> list[Fold]:
+    """A cut among rows of one moment moves to their nearer end, since their order says nothing of time."""
+    cuts = (np.linspace(first, 1, count + 1).round(12) * len(table)).astype(int).tolist()
+    if table.seconds is not None and len(changes := np.flatnonzero(np.diff(table.seconds)) + 1):
+        cuts[:-1] = [int(changes[np.abs(changes - cut).argmin()]) for cut in cuts[:-1]]
     return [Fold(f"fold {at}", seed, np.arange(a), np.arange(a, b)) for at, (a, b) in enumerate(pairwise(cuts), 1)]
 
 

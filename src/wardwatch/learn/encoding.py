@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_array
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
 
 from wardwatch.model.detector import Feature
 
@@ -47,6 +48,24 @@ def encode(X: Any, features: Sequence[Feature], by_name: bool, owner: str) -> ND
     else:
         positions = list(range(len(features)))
     return _rows([_column(table, at, feature.name) for at, feature in zip(positions, features, strict=True)], features)
+
+
+def encode_labels(y: Any, owner: str) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The classes in order, and each row's position among them."""
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None")
+    y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+    if y.dtype.kind not in "OU":
+        check_classification_targets(y)
+        return np.unique(y, return_inverse=True)
+    # Sorting every row's string would take a third as long as the fit.
+    labels = y.tolist()
+    distinct = set(labels)
+    if None in distinct:
+        raise ValueError("y has a missing label")
+    check_classification_targets(np.array(list(distinct) * 2, y.dtype))
+    position = {label: i for i, label in enumerate(sorted(distinct))}
+    return np.array(list(position), y.dtype), np.fromiter(map(position.__getitem__, labels), np.intp, len(y))
 
 
 def _table(X: Any) -> tuple[Any, list[str]]:

@@ -15,15 +15,14 @@ from wardwatch.errors import InputError
 from wardwatch.learn.dqn.settings import Settings
 from wardwatch.learn.kernel.settings import KernelSettings
 from wardwatch.model.detector import JSON, Model
-from wardwatch.model.file import load_model
-from wardwatch.sensor.trees import Detector, detector_of, traffic_parts
+from wardwatch.sensor.trees import Detector, detector_of
 from wardwatch.simulation import draw_settings, simulate
 from wardwatch.traffic.features import FAMILIES
 from wardwatch.traffic.labels import Attack, labels_path, read_labels
 from wardwatch.training.examples import Harvest, harvest
 from wardwatch.training.fitting import TRAFFIC_KERNEL, first_stage
 from wardwatch.training.second_stage import LEAST_CAPTURES, Record, record, try_agent
-from wardwatch.training.views import TREE_NAMES
+from wardwatch.training.shipped import shipped_examples
 
 Source = Path | int
 """A labelled capture, or the seed of a simulated ward."""
@@ -32,8 +31,8 @@ Job = Callable[[Path, Sequence[Attack]], Result]
 
 FOLDS = 3
 _MOST_RECORDED = 300
-_ENOUGH_FOR_NOVELTY = 100
-"""Fewer captures than this show too little of benign traffic, so the shipped envelopes count as benign too."""
+ENOUGH_WARDS = 100
+"""Fewer show too few of the benign things that resemble attacks, and a tree fitted on them alone is far too eager."""
 
 log = logging.getLogger(__name__)
 
@@ -51,8 +50,8 @@ def train_on_captures(
 ) -> Model:
     """Fit on captures that have a labels file beside them, and on the simulated wards with the seeds in `wards`.
 
-    Where the data shows no attack for one of the trees, the shipped tree is kept, so that the model is blind to no
-    family but those in `leave_out`. `on_progress` is told how many of `readings` are done.
+    Unless the wards are many, the shipped model's examples join them. `on_progress` is told how many of `readings` are
+    done.
     """
     sources, done = [*captures, *wards], count(1)
     _check(captures, wards, leave_out)
@@ -63,10 +62,17 @@ def train_on_captures(
         on_progress(next(done))
         if isinstance(source, Path):
             warn_of_unseen(source, result)
-    if not any(result.attacks for result in harvests):
-        raise InputError("the labels name no attack that shows in the captures; label one, or add --simulate")
+    if any(result.unseen for result in harvests) and not any(result.attacks for result in harvests):
+        raise InputError("the labels name no attack that shows in the captures")
+    base, real = [shipped_examples()] * (len(wards) < ENOUGH_WARDS), set(map(id, harvests[: len(captures)]))
 
-    model, kept = _completed(harvests, kind, leave_out, kernel)
+    def fit(part: Sequence[Harvest]) -> Model:
+        simulated, own = ([one.examples for one in part if (id(one) in real) == is_real] for is_real in (False, True))
+        model = first_stage(base + simulated, kind, kernel, own)
+        kept = {name: scorer for name, scorer in model.scorers.items() if name.split("/")[0] not in leave_out}
+        return replace(model, scorers=kept)
+
+    model = fit(harvests)
     trained_on: dict[str, JSON] = {
         "captures": [capture.name for capture in captures] or "none",
         "simulated wards": f"seeds {wards[0]} to {wards[-1]}" if wards else "none",
@@ -75,12 +81,11 @@ def train_on_captures(
     }
     if leave_out:
         trained_on["families left out"] = sorted(leave_out)
-    if kept:
-        log.info("the data gives no rule for %s, so the shipped trees for these are kept", ", ".join(kept))
-        trained_on["trees kept from the shipped model"] = kept
+    if base:
+        trained_on["also"] = "the examples of the shipped model's simulated wards"
     if kind == "hybrid":
         records = []
-        jobs = recordings(harvests, lambda part: detector_of(_completed(part, kind, leave_out, kernel)[0]))
+        jobs = recordings(harvests, lambda part: detector_of(fit(part)))
         for one in run_jobs(jobs, sources[: len(jobs)]):
             records.append(one)
             on_progress(next(done))
@@ -115,21 +120,6 @@ def warn_of_unseen(capture: Path, result: Harvest) -> None:
     for attack in result.unseen:
         where = labels_path(capture), attack.family, attack.start
         log.warning("%s: nothing in the capture fits the %s labelled at %.0f; check its parties and times", *where)
-
-
-def _completed(
-    harvests: Sequence[Harvest], kind: str, leave_out: Collection[str], kernel: KernelSettings | None
-) -> tuple[Model, list[str]]:
-    """Stage 1, with what the data lacks taken from the shipped model, and the names of the trees so taken."""
-    model = first_stage([result.examples for result in harvests], kind, kernel)
-    names = [name for name in TREE_NAMES if name.split("/")[0] not in leave_out]
-    kept = [name for name in names if name not in model.scorers]
-    trees, novelties = model.scorers, model.novelties
-    if kept or len(harvests) < _ENOUGH_FOR_NOVELTY:
-        shipped_trees, shipped_novelties = traffic_parts(load_model())
-        trees = shipped_trees | trees
-        novelties = {name: shipped_novelties[name].joined(novelty) for name, novelty in novelties.items()}
-    return replace(model, scorers={name: trees[name] for name in names}, novelties=novelties), kept
 
 
 def recordings(harvests: Sequence[Harvest], fit: Callable[[list[Harvest]], Detector]) -> list[Job[Record]]:

@@ -61,7 +61,10 @@ def fit_first_stage(
     )
     if kernel:
         shares = np.bincount(labels)[ready.labels] / np.bincount(ready.labels)[ready.labels]
-        fitted = fit_kernel(ready.rows, ready.labels, features, table.classes, kernel, shares if is_large else None)
+        try:
+            fitted = fit_kernel(ready.rows, ready.labels, features, table.classes, kernel, shares if is_large else None)
+        except ValueError as error:  # one of its stated limits
+            raise InputError(f"{table.files[0]}: {error}") from error
         return FirstStage(fitted, chosen, fill, len(grown) if is_large else None)
     options = {"confidence": None if is_large else steps.confidence, "min_leaf": steps.min_leaf}
     tree = fit_tree(ready.rows, ready.labels, features, table.classes, ready.weights, **options)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,8 @@ from wardwatch.training.views import VIEWS, WATCHED
 FEATURES = tuple(Feature(column.name, column.unit, column.wording) for column in COLUMNS)
 
 ATTACK_WEIGHT = BENIGN_WEIGHT = 2.0
+OWN_WEIGHT = 10.0
+"""How many simulated examples one of a site's own is worth: enough for a single attack to carry a rule."""
 LEAF_SHARE = 0.002
 """A rule must rest on this share of the attacks' weight, so that no rule describes one odd attack among hundreds."""
 ROWS_OUTSIDE = 10
@@ -37,49 +39,58 @@ AT_THRESHOLD = np.array([(1 - THRESHOLD) / THRESHOLD, 1])
 TRAFFIC_KERNEL = KernelSettings(n_components=200, gamma=0.01, squash=True, clip=True)
 """A wide kernel caught the most on validation wards: more evidence should never look less like an attack."""
 
+Captures = Sequence[dict[View, Examples]]
 Fitted = TypeVar("Fitted")
 
 
-def first_stage(captures: Sequence[dict[View, Examples]], kind: str, kernel: KernelSettings | None = None) -> Model:
+class Weighted(NamedTuple):
+    """What any classifier of a view is fitted on."""
+
+    rows: NDArray[np.float32]  # the view's columns
+    labels: NDArray[np.int64]  # 1 for an attack
+    weights: NDArray[np.float64]
+
+
+def first_stage(captures: Captures, kind: str, kernel: KernelSettings | None = None, own: Captures = ()) -> Model:
     """It has a tree, or with `kernel` a kernel model, for each view in which the captures' attacks stand out."""
-    fit: Callable[[View, Examples], Scorer | None] = partial(fit_view_kernel, settings=kernel) if kernel else fit_tree
-    scorers, novelties = fit_views(captures, fit, kind == "hybrid")
+    fit: Callable[[View, Weighted], Scorer | None] = partial(fit_view_kernel, settings=kernel) if kernel else fit_tree
+    scorers, novelties = fit_views(captures, fit, kind == "hybrid", own)
     return Model(kind, SCHEMA, FEATURES, scorers, novelties=novelties)
 
 
 def fit_views(
-    captures: Sequence[dict[View, Examples]], fit: Callable[[View, Examples], Fitted | None], with_novelty: bool
+    captures: Captures, fit: Callable[[View, Weighted], Fitted | None], with_novelty: bool, own: Captures = ()
 ) -> tuple[dict[str, Fitted], dict[str, Novelty]]:
-    """What `fit` makes of each view that has attacks, and each view's envelope."""
+    """What `fit` makes of each view that has attacks, and each view's envelope. The site's `own` count for more."""
     scorers, novelties = {}, {}
     for view in VIEWS:
-        attack, *others = map(np.concatenate, zip(*(examples[view] for examples in captures), strict=True))
         # A device that does nothing is benign, whether or not the captures show one with this kind of evidence.
-        idle = np.zeros((2, attack.shape[1]), np.float32)
-        examples = Examples(attack, *(np.concatenate([rows, idle]) for rows in others))
-        if len(attack) and (scorer := fit(view, examples)) is not None:
+        idle = np.zeros((2, len(WATCHED[view])), np.float32)
+        parts = [*(examples[view] for examples in (*captures, *own)), Examples(idle[:0], idle, idle)]
+        weighted = _weighted(view, parts, [1.0] * len(captures) + [OWN_WEIGHT] * len(own) + [1.0])
+        if weighted.labels.any() and (scorer := fit(view, weighted)) is not None:
             scorers[tree_name(*view)] = scorer
         if with_novelty:
-            novelties[tree_name(*view)] = _fit_envelope(view, examples)
+            novelties[tree_name(*view)] = _fit_envelope(view, np.concatenate([part.ordinary for part in parts]))
     return scorers, novelties
 
 
-def weighted_rows(view: View, examples: Examples) -> tuple[NDArray[np.float32], NDArray[np.int64], NDArray[np.float64]]:
-    """What any classifier of a view is fitted on: its columns, 1 for an attack, and weights."""
-    attack, benign, _ = examples
-    labels = np.repeat([0, 1], [len(benign), len(attack)])
-    rows = np.concatenate([benign, attack])[:, : len(VIEWS[view])]
-    return rows, labels, np.where(labels, ATTACK_WEIGHT / ROWS_AN_ATTACK, BENIGN_WEIGHT)
+def _weighted(view: View, parts: Sequence[Examples], factors: Sequence[float]) -> Weighted:
+    groups = [*(part.benign for part in parts), *(part.attack for part in parts)]
+    sizes = list(map(len, groups))
+    labels = np.repeat(np.repeat([0, 1], len(parts)), sizes)
+    weights = np.repeat([*factors, *factors], sizes) * np.where(labels, ATTACK_WEIGHT / ROWS_AN_ATTACK, BENIGN_WEIGHT)
+    return Weighted(np.concatenate(groups)[:, : len(VIEWS[view])], labels, weights)
 
 
 def fit_tree(
-    view: View, examples: Examples, balance: str = "none", at_majority: bool = True, **settings: Any
+    view: View, weighted: Weighted, balance: str = "none", at_majority: bool = True, **settings: Any
 ) -> Tree | None:
     """`settings` are the classifier's. There is no tree where no rule tells the attacks apart."""
-    rows, labels, weights = weighted_rows(view, examples)
+    rows, labels, weights = weighted
     min_leaf = max(2, round(LEAF_SHARE * weights[labels == 1].sum()))
     if balance == "weights":
-        weights *= (weights.sum() / 2 / np.bincount(labels, weights))[labels]
+        weights = weights * (weights.sum() / 2 / np.bincount(labels, weights))[labels]
     classifier = C45Classifier(rising=True, min_leaf=min_leaf).set_params(**settings)
     names = np.array(["benign", FAMILIES[view[0]]])
     tree: Tree = classifier.fit(rows, names[labels], sample_weight=weights).tree_.with_columns(VIEWS[view])
@@ -89,19 +100,19 @@ def fit_tree(
     return replace(tree, counts=tree.counts * AT_THRESHOLD) if at_majority else tree
 
 
-def fit_view_kernel(view: View, examples: Examples, settings: KernelSettings, at_majority: bool = True) -> Kernel:
-    rows, labels, weights = weighted_rows(view, examples)
+def fit_view_kernel(view: View, weighted: Weighted, settings: KernelSettings, at_majority: bool = True) -> Kernel:
+    rows, labels, weights = weighted
     features, classes = [FEATURES[column] for column in VIEWS[view]], ("benign", FAMILIES[view[0]])
     weights = weights * AT_THRESHOLD[labels] if at_majority else weights
     return fit_kernel(rows, labels, features, classes, settings, weights).with_columns(VIEWS[view])
 
 
-def _fit_envelope(view: View, examples: Examples) -> Novelty:
+def _fit_envelope(view: View, ordinary: NDArray[np.float32]) -> Novelty:
     """The further a column's top benign rows lie apart, the further outside a row must be to count as much."""
-    tail = min(ROWS_OUTSIDE / len(examples.ordinary), 0.1)
-    lower, upper = np.quantile(squashed(examples.ordinary), [1 - 4 * tail, 1 - tail], axis=0)
+    tail = min(ROWS_OUTSIDE / len(ordinary), 0.1)
+    lower, upper = np.quantile(squashed(ordinary), [1 - 4 * tail, 1 - tail], axis=0)
     scale = np.clip(TAIL_SCALE * (upper - lower), *SCALE_LIMITS)
     scale[len(VIEWS[view]) :] *= VOLUME_SCALE
-    envelope = fit_novelty(examples.ordinary, tail, scale)
+    envelope = fit_novelty(ordinary, tail, scale)
     # Less of something is never suspicious.
     return replace(envelope, low=np.zeros_like(envelope.low)).with_columns(WATCHED[view], WIDTH)

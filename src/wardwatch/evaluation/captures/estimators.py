@@ -12,8 +12,8 @@ from wardwatch.errors import InputError
 from wardwatch.evaluation.competitors import Competitor
 from wardwatch.evaluation.estimators import probabilities_of
 from wardwatch.sensor.trees import tree_name
-from wardwatch.training.examples import Examples, View
-from wardwatch.training.fitting import AT_THRESHOLD, weighted_rows
+from wardwatch.training.examples import View
+from wardwatch.training.fitting import AT_THRESHOLD, Weighted
 from wardwatch.training.views import VIEWS
 
 
@@ -30,10 +30,10 @@ class EstimatorScorer:
 
 
 def fit_estimator(
-    competitor: Competitor, settings: dict[str, Any], seed: int, view: View, examples: Examples
+    competitor: Competitor, settings: dict[str, Any], seed: int, view: View, weighted: Weighted
 ) -> EstimatorScorer:
     """Like a tree, it alerts where attack is the likelier class, unless the threshold was asked for."""
-    rows, labels, weights = weighted_rows(view, examples)
+    rows, labels, weights = weighted
     if competitor.most_rows and len(rows) > competitor.most_rows:
         picks = _subsample(labels, competitor.most_rows, seed)
         weights = weights * (np.bincount(labels) / np.bincount(labels[picks]))[labels]

@@ -25,8 +25,8 @@ from wardwatch.model.tree import Tree
 from wardwatch.sensor.trees import Detector, Scorer
 from wardwatch.traffic.features import SCHEMA
 from wardwatch.training.captures import Source, recordings, run_job
-from wardwatch.training.examples import Examples, Harvest, View
-from wardwatch.training.fitting import FEATURES, TRAFFIC_KERNEL, fit_tree, fit_view_kernel, fit_views
+from wardwatch.training.examples import Harvest, View
+from wardwatch.training.fitting import FEATURES, TRAFFIC_KERNEL, Weighted, fit_tree, fit_view_kernel, fit_views
 from wardwatch.training.second_stage import LEAST_CAPTURES, try_agent
 
 _VALIDATION_SHARE = 3
@@ -109,7 +109,7 @@ def _has_history(competitor: Competitor) -> bool:
 
 
 def _first_stage(competitor: Competitor, settings: dict[str, Any], seed: int, harvests: Sequence[Harvest]) -> Detector:
-    fit_view: Callable[[View, Examples], Scorer | None] = partial(fit_estimator, competitor, settings, seed)
+    fit_view: Callable[[View, Weighted], Scorer | None] = partial(fit_estimator, competitor, settings, seed)
     if competitor.kind == "kernel":
         kernel = replace(TRAFFIC_KERNEL, seed=seed, **settings)
         fit_view = partial(fit_view_kernel, settings=kernel, at_majority=competitor.second != "threshold")

@@ -7,16 +7,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils import check_consistent_length
 from sklearn.utils._param_validation import Interval
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_array, check_is_fitted
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted
 
 from wardwatch.learn.c45.growing import grow
 from wardwatch.learn.c45.nodes import CONFIDENCE, tree_of
 from wardwatch.learn.c45.pruning import prune
 from wardwatch.learn.c45.records import Floats, cases_of
-from wardwatch.learn.encoding import encode, learn_encoding
+from wardwatch.learn.encoding import encode, encode_labels, learn_encoding
 
 MAX_ROWS = 2**31 - 1
 MAX_WEIGHT = 1e15
@@ -90,7 +89,7 @@ class C45Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rows, features, named = learn_encoding(X, () if self.nominal is None else self.nominal)
         if len(rows) > MAX_ROWS:
             raise ValueError(f"X has {len(rows)} rows, and the limit is {MAX_ROWS}")
-        classes, labels = _labels(y)
+        classes, labels = encode_labels(y, type(self).__name__)
         check_consistent_length(rows, labels)
         weights = _check_sample_weight(sample_weight, rows, dtype=np.float64, ensure_non_negative=True)
         if not weights.all():
@@ -127,21 +126,3 @@ class C45Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def _labels(y: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    """The classes in order, and each row's position among them."""
-    if y is None:
-        raise ValueError("C45Classifier requires y to be passed, but the target y is None")
-    y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-    if y.dtype.kind not in "OU":
-        check_classification_targets(y)
-        return np.unique(y, return_inverse=True)
-    # Sorting every row's string would take a third as long as the fit.
-    labels = y.tolist()
-    distinct = set(labels)
-    if None in distinct:
-        raise ValueError("y has a missing label")
-    check_classification_targets(np.array(list(distinct) * 2, y.dtype))
-    position = {label: i for i, label in enumerate(sorted(distinct))}
-    return np.array(list(position), y.dtype), np.fromiter(map(position.__getitem__, labels), np.intp, len(y))

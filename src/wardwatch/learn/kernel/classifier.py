@@ -12,8 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import _check_sample_weight
 
-from wardwatch.learn.c45.classifier import _labels
-from wardwatch.learn.encoding import encode, learn_encoding
+from wardwatch.learn.encoding import encode, encode_labels, learn_encoding
 from wardwatch.learn.kernel.fitting import fit_in_full
 from wardwatch.learn.kernel.inputs import as_rows
 from wardwatch.learn.kernel.settings import EQUAL, KernelSettings
@@ -121,9 +120,7 @@ class NystromClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Fit on (rows, columns) `X`: an array, or a pandas or Polars frame. NaN and null are missing values."""
         settings = settings_of(self)
         rows, features, named = learn_encoding(X, () if self.nominal is None else self.nominal)
-        if y is None:
-            raise ValueError("NystromClassifier requires y to be passed, but the target y is None")
-        classes, labels = _labels(y)
+        classes, labels = encode_labels(y, type(self).__name__)
         check_consistent_length(rows, labels)
         weights = _check_sample_weight(sample_weight, rows, dtype=np.float64, ensure_non_negative=True)
         given = None if isinstance(self.landmarks, str) else encode(self.landmarks, features, named, "landmarks")
