@@ -19,7 +19,7 @@ from wardwatch.evaluation.report.rendering import render
 from wardwatch.tables.inputs import Reading
 from wardwatch.tables.labelled import read_labelled
 
-TINY = recipes.Plan(5, 1, 3, 2, ((4, 2), (12, 1)), ((4, 1),), most_rows=120, most_components=12)
+TINY = recipes.Plan(5, 1, 3, 2, (4, 12), most_rows=120, most_components=12)
 NUMBERS = ["SrcLoad", "DstLoad", "SIntPkt", "DIntPkt", "SrcJitter", "DstJitter", "sMaxPktSz", "Trans", "pSrcLoss"]
 ROWS = 400
 
@@ -154,7 +154,7 @@ def test_the_verdict_follows_the_corrected_tests():
     tests, effects = published("11", "ECU"), published("12", "ECU")
     assert verdict(tests, effects).endswith("no difference shown (the least p is 0.13).")
     tests["K-means"]["holm_A"] = 0.01
-    assert verdict(tests, effects).endswith(": worse than K-means under protocol A (p = 0.01).")
+    assert verdict(tests, effects).endswith(": worse than K-means under protocol A (-0.96 points, p = 0.01).")
 
 
 def test_a_folder_without_either_set_is_refused(tmp_path):

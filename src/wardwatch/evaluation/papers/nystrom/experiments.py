@@ -146,16 +146,14 @@ def tuned_rivals(study: Study) -> Values:
 def sweep(study: Study) -> Values:
     """By m. QI-AWNS has equal weights, since weights tuned at one m would favour that m."""
     found: Values = {}
-    for size, repeats in study.plan.sweep if study.side.source == PAPER else study.plan.leak_free_sweep:
+    seeds = study.seeds[: recipes.SWEPT_SEEDS]
+    for size in study.plan.sweep if study.side.source == PAPER else study.plan.sweep[:-1]:
         each = {
-            name: [
-                study.tested(one._replace(n_components=size), seed).measures()[BALANCED]
-                for seed in study.seeds[:repeats]
-            ]
+            name: [study.tested(one._replace(n_components=size), seed).measures()[BALANCED] for seed in seeds]
             for name, one in recipes.strategies(study.layout).items()
         }
         means = {name: float(np.mean(values)) for name, values in each.items()}
-        found[str(size)] = means | {"range": float(np.ptp([*means.values()])), "seeds": len(each["Uniform"])}
+        found[str(size)] = means | {"range": float(np.ptp([*means.values()])), "seeds": len(seeds)}
     return found
 
 

@@ -88,7 +88,7 @@ def _of_tables(results: Results) -> Iterator[Drawing]:
         rows = results["sweep"][source]
         series = {name: [(int(size), row[name]) for size, row in rows.items()] for name in (*RIVALS, "QI-AWNS")}
         draw = partial(plots.lines, series=series, x="Landmarks", y=HEADINGS[BALANCED], is_log=True)
-        yield None, f"sweep of m, {source.lower()}", draw, "A large m has fewer seeds."
+        yield None, f"sweep of m, {source.lower()}", draw, ""
 
 
 def _dots(compared: Compared, key: str, x: str = "", **options: Any) -> Any:

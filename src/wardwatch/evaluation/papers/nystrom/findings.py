@@ -34,12 +34,12 @@ def verdict(tests: Values, effects: Values) -> str:
         for protocol in PROTOCOLS
         if f"holm_{protocol}" in row
     }
-    shown = [
-        f"{'better' if effects[f'{rival}, {protocol}']['rank_biserial'] > 0 else 'worse'} than {rival} under "
-        f"protocol {protocol} (p = {p:.2g})"
-        for (rival, protocol), p in corrected.items()
-        if p < ALPHA
-    ]
+    shown = []
+    for (rival, protocol), p in corrected.items():
+        if p < ALPHA:
+            effect = effects[f"{rival}, {protocol}"]
+            way = "better" if effect["rank_biserial"] > 0 else "worse"
+            shown.append(f"{way} than {rival} under protocol {protocol} ({_points(effect['gain'])}, p = {p:.2g})")
     pairs = sum(next(iter(effects.values()))[key] for key in ("wins", "ties", "losses"))
     least = f" (the least p is {min(corrected.values()):.2g})" if corrected else ""
     return f"in {pairs} pairs, after Holm's correction: {'; '.join(shown) or NO_DIFFERENCE + least}."

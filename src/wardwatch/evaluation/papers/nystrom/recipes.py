@@ -16,6 +16,7 @@ from wardwatch.learn.kernel.settings import EQUAL, Importance
 
 SEED = 42
 PERCENTILE = 50
+SWEPT_SEEDS = 3
 
 
 class Kernel(NamedTuple):
@@ -47,14 +48,13 @@ class Plan(NamedTuple):
     leak_free_seeds: int = 3  # each of which has four or five folds
     evaluations: int = 30
     grid: int = 10
-    sweep: tuple[tuple[int, int], ...] = ((20, 10), (60, 10), (200, 10), (600, 3), (2000, 1))  # m, and its seeds
-    leak_free_sweep: tuple[tuple[int, int], ...] = ((20, 3), (60, 3), (200, 3), (600, 1))
+    sweep: tuple[int, ...] = (20, 60, 200, 600, 2000)  # the leak-free side, with all its folds, omits the last
     most_rows: int | None = None  # to train on
     most_components: int | None = None
 
 
 FULL = Plan()
-QUICK = Plan(3, 1, 4, 3, ((10, 2), (50, 2)), ((10, 1), (50, 1)), most_rows=800, most_components=50)
+QUICK = Plan(3, 1, 4, 3, (10, 20, 50), most_rows=800, most_components=50)
 
 FIXED = {"ECU": Kernel(1.0, 100, 1.0, "svm", "fourier"), "WUSTL": Kernel(0.1, 600, 100.0)}
 BASELINES = {

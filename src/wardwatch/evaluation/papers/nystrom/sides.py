@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import joblib
+import numpy as np
 
 from wardwatch.errors import InputError
 from wardwatch.evaluation.answers import Held
@@ -35,6 +36,7 @@ KEPT = {
 
 NOT_INPUTS = ("Dir", "Flgs")  # WUSTL's columns of text, without which it has the paper's 37
 _NESTED_FOLDS = 5
+_WEIGHTY = 0.05
 
 
 @dataclass(eq=False)
@@ -86,6 +88,8 @@ def leak_free_side(table: LabelledTable, seeds: list[int]) -> Side:
         tuning = earlier[0].tuning if earlier and table.ordered else _tuning(training, fold)
         earlier.append(Round(tuning, _lesson(table, training, fold.seed, test=fold.test)))
     why = " ".join([split.why, *split.notes]).replace("--split", "evaluate --split")
+    if split.groups is not None and (share := np.bincount(split.groups).max() / len(table)) > _WEIGHTY:
+        why += f" Copies of one row are {share:.0%} of all, so a single answer can swing a score."
     return Side(LEAK_FREE, why, rounds, [one.final for one in rounds[seeds[0]]])
 
 

@@ -88,7 +88,8 @@ FORMS = {
         "Settings",
         "accuracy balanced_accuracy precision recall f1 mcc",
         experiments.search_measures,
-        "Both searches choose among the same candidates, all of which have class weights.",
+        "Both searches choose among the same candidates, all of which have class weights. Under the paper's "
+        "protocol a candidate that keeps more inputs may keep a counter or an address, and gain by that.",
     ),
     "strategies": Form(
         _both("8"),
@@ -155,8 +156,8 @@ FORMS = {
         "m",
         "Uniform K-means Leverage QI-AWNS range seeds",
         experiments.sweep,
-        "QI-AWNS has equal weights. The range is the best strategy less the worst. To save time a large m has fewer "
-        "seeds, so compare along a row, and the leak-free side stops earlier.",
+        "QI-AWNS has equal weights. The range is the best strategy less the worst. To save time the leak-free side "
+        "stops earlier.",
     ),
     "costs": Form(
         _both("3"),
@@ -165,7 +166,8 @@ FORMS = {
         "fit_seconds microseconds rows_a_second kilobytes megabytes",
         experiments.strategy_costs,
         "The machines differ. Ours are of one thread, and a row's time is its share of a batch, kernel included. The "
-        "size is a pickle's. Memory is the peak that tracemalloc sees in a fit.",
+        "size is a pickle's, which holds more than a model file. "
+        "Memory is the peak that tracemalloc sees in a fit.",
         "amount",
     ),
     "times": Form(
