@@ -11,7 +11,7 @@ _HOMES = {
     "C45Classifier": "wardwatch.learn.c45",
     "Competitor": "wardwatch.evaluation.competitors",
     "HybridClassifier": "wardwatch.learn.hybrid",
-    "Incident": "wardwatch.sensor.incidents",
+    "Incident": "wardwatch.sensor.events",
     "InputError": "wardwatch.errors",
     "NystromClassifier": "wardwatch.learn.kernel",
     "NystromTransformer": "wardwatch.learn.kernel",

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_EXTRAS = {"research": ("gymnasium", "jinja2", "matplotlib", "psutil", "statsmodels", "xgboost")}
+_EXTRAS = {
+    "postgres": ("psycopg",),
+    "research": ("gymnasium", "jinja2", "matplotlib", "psutil", "statsmodels", "xgboost"),
+}
 
 
 class MissingExtraError(ModuleNotFoundError):

@@ -27,8 +27,7 @@ def detect(
     from wardwatch.cli.progress import progress_bar
     from wardwatch.model.file import load_model
     from wardwatch.sensor.eve import eve_line, notice_line
-    from wardwatch.sensor.incidents import Incident
-    from wardwatch.sensor.notices import Notice
+    from wardwatch.sensor.events import Incident, Notice
     from wardwatch.sensor.pipeline import Sensor
     from wardwatch.traffic.stream import Stream
 

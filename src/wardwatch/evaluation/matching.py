@@ -6,8 +6,7 @@ from ipaddress import ip_address
 
 import numpy as np
 
-from wardwatch.sensor.incidents import Incident
-from wardwatch.sensor.notices import Notice
+from wardwatch.sensor.events import Incident, Notice
 from wardwatch.traffic.labels import Attack
 from wardwatch.traffic.packets import ADDRESS, IPV4
 from wardwatch.traffic.parties import covers

@@ -153,7 +153,7 @@ def _grouped_folds(labels: NDArray[np.int32], groups: Picks, parts: int, seed: i
 
 
 def _plain(table: LabelledTable, name: str, seeds: list[int], count: int | None) -> Split:
-    """As the papers make them, with scikit-learn, so that a seed gives their very rows."""
+    """As the papers make them, with scikit-learn."""
     labels, folds = table.labels, []
     try:
         for seed in seeds:

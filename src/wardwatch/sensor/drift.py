@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wardwatch.sensor.notices import Notice, moment
+from wardwatch.sensor.events import Notice, moment
 from wardwatch.traffic import features as f
 from wardwatch.traffic.packets import SECOND, to_address
 from wardwatch.traffic.tracking.state import MAX_WINDOWS

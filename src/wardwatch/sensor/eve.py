@@ -4,9 +4,8 @@ import json
 from datetime import datetime
 from typing import Any
 
+from wardwatch.sensor.events import Incident, Notice
 from wardwatch.sensor.families import BY_NAME
-from wardwatch.sensor.incidents import Incident
-from wardwatch.sensor.notices import Notice
 from wardwatch.traffic.community import community_id
 from wardwatch.traffic.packets import PROTOCOL_NAMES
 

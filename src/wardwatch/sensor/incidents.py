@@ -4,16 +4,14 @@ import hashlib
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime
 from ipaddress import ip_network
 from itertools import count
 from typing import Literal
 
 from wardwatch.sensor.baselines import LEARNING_SECONDS
 from wardwatch.sensor.decisions import Alert
+from wardwatch.sensor.events import Incident, Notice, moment
 from wardwatch.sensor.families import ANOMALY, FAMILIES
-from wardwatch.sensor.notices import Notice, moment
 from wardwatch.sensor.reasons import reason
 from wardwatch.traffic import features as f
 from wardwatch.traffic.packets import IPV4, SCTP, SECOND, TCP, UDP, mac_text, protocol_name, to_address
@@ -26,30 +24,6 @@ _NOTICE, _UNKNOWN, _KNOWN = range(3)
 _PARTY = {"attacker": "src", "victim": "dst", "mac": "src_mac"}
 
 Address = tuple[int, int]
-
-
-@dataclass(frozen=True)
-class Incident:
-    """One attack. Where there are many attackers or victims, the one with the most evidence is named."""
-
-    id: str
-    state: Literal["open", "closed"]
-    family: str
-    score: float
-    first_seen: datetime
-    last_seen: datetime
-    opened: datetime  # the end of the second whose evidence made it an incident of this family
-    attacker: str  # 0.0.0.0 for a forger that never used an address of its own
-    attacker_mac: str | None
-    attackers: int  # about how many there were at the height of the attack
-    victim: str
-    victims: int
-    claimed: str | None  # the address that a forger claimed
-    vlan: int | None
-    protocol: str | None  # these three are set where all the evidence agrees on them
-    src_port: int | None
-    dst_port: int | None
-    reason: str
 
 
 class _Case:
@@ -123,6 +97,7 @@ class _Case:
             src_port=src_port if has_ports and not self.varied & VARIED_FLOW else None,
             dst_port=dst_port if has_ports else None,
             reason=lead_in + reason(self.peak),
+            severity=FAMILIES[self.family].severity,
         )
 
     def notice(self) -> Notice:

@@ -10,8 +10,8 @@ from wardwatch.model.detector import Model
 from wardwatch.model.file import load_model
 from wardwatch.sensor.decisions import Judge
 from wardwatch.sensor.drift import MEASURES, Drift
-from wardwatch.sensor.incidents import Incident, Incidents
-from wardwatch.sensor.notices import Notice
+from wardwatch.sensor.events import Incident, Notice
+from wardwatch.sensor.incidents import Incidents
 from wardwatch.sensor.trees import Detector, detector_of
 from wardwatch.traffic.features import SENDER
 from wardwatch.traffic.stream import Stream

@@ -8,9 +8,8 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
+from wardwatch.sensor.events import Incident, Notice
 from wardwatch.sensor.families import BY_NAME
-from wardwatch.sensor.incidents import Incident
-from wardwatch.sensor.notices import Notice
 
 _HEADINGS = ("Start (UTC)", "Lasted", "Family", "Attacker", "Victim")
 _STYLES = {1: "bold red", 2: "bold yellow", 3: "bold cyan"}

@@ -1,5 +1,6 @@
 """Stage 1: which of a detector's scorers and envelopes each lead goes to. There is one for each family and role."""
 
+import os
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
@@ -9,11 +10,13 @@ from numpy.typing import NDArray
 from wardwatch.errors import InputError
 from wardwatch.model.agent import Agent
 from wardwatch.model.detector import Model
+from wardwatch.model.file import load_model
 from wardwatch.model.kernel import Kernel
 from wardwatch.model.novelty import Novelty
 from wardwatch.model.tree import Tree
 from wardwatch.traffic.bits import Records
 from wardwatch.traffic.features import COLUMNS, FAMILIES, ROLES, SCHEMA, WIDTH
+from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Rows
 
 _POSITIONS = {column.name: position for position, column in enumerate(COLUMNS)}
@@ -63,6 +66,11 @@ def traffic_parts(model: Model) -> tuple[dict[str, Tree | Kernel], dict[str, Nov
     positions = [_POSITIONS[feature.name] for feature in model.features]
     scorers = {name: scorer.with_columns(positions) for name, scorer in model.scorers.items()}
     return scorers, {name: novelty.with_columns(positions, WIDTH) for name, novelty in model.novelties.items()}
+
+
+def model_for(stream: Stream, model: Model | str | os.PathLike[str] | None) -> Model:
+    """The model that was given, or its file's, or else the shipped one that fits what the stream holds."""
+    return model if isinstance(model, Model) else load_model(model)
 
 
 def detector_of(model: Model) -> Detector:

@@ -63,6 +63,7 @@ class Batch(NamedTuple):
 
     data: Bytes
     packets: Records
+    until: int = 0  # a live source's tick: no later packet will be from before this time. There may be no packets
 
 
 @inlined

@@ -13,6 +13,7 @@ from wardwatch.traffic.capture import Capture
 from wardwatch.traffic.identify import identify, new_identifier
 from wardwatch.traffic.order import merged, steadied
 from wardwatch.traffic.packets import Batch
+from wardwatch.traffic.source import Source
 
 CHUNK_BYTES = 2 << 20
 _ALL_CHUNKS_BYTES = 16 << 20
@@ -24,8 +25,8 @@ log = logging.getLogger(__name__)
 class Stream:
     """Iterate once for the batches, then call `check`."""
 
-    def __init__(self, paths: Iterable[str | Path], chunk_bytes: int = CHUNK_BYTES) -> None:
-        self.captures = [Capture(path) for path in paths]
+    def __init__(self, paths: Iterable[str | Path | Source], chunk_bytes: int = CHUNK_BYTES) -> None:
+        self.captures: list[Source] = [Capture(one) if isinstance(one, str | Path) else one for one in paths]
         if not self.captures:
             raise InputError("no capture was given")
         if sum(capture.path is None for capture in self.captures) > 1:
@@ -104,14 +105,14 @@ class Stream:
             return lanes[0]
         return merged(zip(map(_first_time, self.captures), lanes, strict=True))
 
-    def _read(self, capture: Capture) -> Iterator[Batch]:
+    def _read(self, capture: Source) -> Iterator[Batch]:
         yield from steadied(capture.batches(self._chunk_bytes))
         if capture.cut_short:
             count = f"{capture.packets:,}"
             log.warning("%s ends in the middle of a packet; the %s before it were read", capture.name, count)
 
 
-def _first_time(capture: Capture) -> int:
+def _first_time(capture: Source) -> int:
     """A pipe cannot be read twice, so it is opened at once."""
     if not (capture.path and capture.is_file):
         return 0

@@ -10,8 +10,8 @@ import numpy as np
 from wardwatch.evaluation.captures.presence import Presence
 from wardwatch.evaluation.matching import match
 from wardwatch.evaluation.resampling import Floats
+from wardwatch.sensor.events import Incident
 from wardwatch.sensor.families import BY_NAME
-from wardwatch.sensor.incidents import Incident
 from wardwatch.sensor.pipeline import Analysis
 from wardwatch.sensor.trees import Detector
 from wardwatch.traffic.labels import Attack

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wardwatch.jit import inlined, kernel
+from wardwatch.jit import inlined, kernel, step
 from wardwatch.traffic import flows, table
 from wardwatch.traffic.bits import Bytes, Record, Records, item
 from wardwatch.traffic.features import WIDTH
@@ -17,6 +17,7 @@ from wardwatch.traffic.packets import (
     NEIGHBOUR_ADVERTISEMENT,
     NEIGHBOUR_SOLICITATION,
     PACKET,
+    SECOND,
     Batch,
 )
 from wardwatch.traffic.tracking import claims, contacts, conversations, devices, rows
@@ -39,6 +40,7 @@ class Rows(NamedTuple):
     keys: Records  # each row's second, device and role
     leads: Records  # whom each row's evidence concerns, family by family
     now: int  # no later row has an earlier `now`
+    second: int = 0  # the same moment, in seconds since 1970
 
 
 class Tracker:
@@ -72,25 +74,22 @@ class Tracker:
     def _feed(self, batch: Batch, is_end: bool) -> Iterator[Rows]:
         state, at, done = self._state, 0, False
         while not done:
-            at, done, count, leads, now = _track(self._states, batch.data, batch.packets, at, is_end)
+            at, done, count, leads, now = _track(self._states, batch.data, batch.packets, at, batch.until, is_end)
             values = state["values"][: count * WIDTH].reshape(count, WIDTH)
-            yield Rows(values, state["rows"][:count], state["leads"][:leads], now)
+            yield Rows(values, state["rows"][:count], state["leads"][:leads], now, int(state["clock"]["second"]))
 
 
 @kernel
-def _track(states: Records, data: Bytes, packets: Records, at: int, is_end: bool) -> tuple[int, bool, int, int, int]:
-    """Follow packets from `at` on, until they are done or the output is full."""
+def _track(
+    states: Records, data: Bytes, packets: Records, at: int, until: int, is_end: bool
+) -> tuple[int, bool, int, int, int]:
+    """Follow packets from `at` on, and then the tick, until they are done or the output is full."""
     state = states[0]
     state.row_count = state.lead_count = 0
     while at < len(packets):
         packet = item(packets, at)
-        if flows.starts_new_second(state.clock, packet.time):
-            if not rows.emit(state):
-                break
-            flows.advance(state.clock, packet.time)
-            conversations.expire(state)
-            devices.forget_idle(state)
-            contacts.forget_idle(state)
+        if flows.starts_new_second(state.clock, packet.time) and not _turn(state, packet.time):
+            break
         if at + _LOOK_AHEAD < len(packets):
             table.expect(state.flow_table, item(packets, at + _LOOK_AHEAD).flow_key)
         if not _is_lookup(packet):
@@ -99,7 +98,21 @@ def _track(states: Records, data: Bytes, packets: Records, at: int, is_end: bool
             claims.read_lookup(state, data, packet)
         at += 1
     done = at == len(packets) and (not is_end or rows.emit(state))
+    if done and state.clock.now and until // SECOND > state.clock.second:
+        done = _turn(state, until)
     return at, done, state.row_count, state.lead_count, state.clock.now
+
+
+@step
+def _turn(state: Record, time: int) -> bool:
+    """End the current second and begin that of `time`, unless the output is full."""
+    if not rows.emit(state):
+        return False
+    flows.advance(state.clock, time)
+    conversations.expire(state)
+    devices.forget_idle(state)
+    contacts.forget_idle(state)
+    return True
 
 
 @inlined

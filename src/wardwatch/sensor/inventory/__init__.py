@@ -1,0 +1,1 @@
+"""The devices on the network, learned by listening."""
