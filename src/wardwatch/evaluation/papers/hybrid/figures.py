@@ -14,6 +14,7 @@ from wardwatch.evaluation.report import plots
 from wardwatch.evaluation.report.document import Figure
 
 _AGENT, _THRESHOLD = "DQN in training", "2/7 threshold on test rows"
+_SPANS = 50
 _TRAINING = "Under the paper's protocol, on training rows, with exploring moves included."
 
 
@@ -51,18 +52,25 @@ def agent(pair: Pair, study: Study) -> Iterator[Figure]:
         return
     others = baseline_rewards(settings, study.seed)
     series = {
-        _AGENT: _numbered(episodes.rewards),
         _THRESHOLD: _level(episode_reward(pair.paper.cards[THRESHOLD], settings), settings.episodes),
+        _AGENT: _numbered(episodes.rewards),
         "Ceiling (Eq. 4)": _numbered(others["ceiling"].tolist()),
         "Random": _numbered(others["random"].tolist()),
         "Static (always benign)": _numbered(others["static"].tolist()),
     }
-    draw = partial(plots.lines, series=series, x="Episode", y="Total reward")
+    draw = partial(
+        plots.lines, series=series, x="Episode", y="Total reward", order=list(dict.fromkeys([_AGENT, *series]))
+    )
     yield Figure("agent-reward", f"Reward in each episode: {pair.task.title}", draw, _TRAINING)
     counts = np.transpose(episodes.actions)
-    series = {name: _numbered(own.tolist()) for name, own in zip(("Benign", "Attack"), counts, strict=True)}
+    spans = np.array_split(np.arange(settings.episodes), min(_SPANS, settings.episodes))
+    series = {
+        name: [(int(span[-1]) + 1, float(own[span].mean())) for span in spans]
+        for name, own in zip(("Benign", "Attack"), counts, strict=True)
+    }
     draw = partial(plots.lines, series=series, x="Episode", y="Rows given each action")
-    yield Figure("agent-actions", f"Actions in each episode: {pair.task.title}", draw, _TRAINING)
+    note = f"{_TRAINING} The episodes are averaged in {len(spans)} spans."
+    yield Figure("agent-actions", f"Actions in an episode: {pair.task.title}", draw, note)
 
 
 def episode_accuracy(pair: Pair) -> Iterator[Figure]:
@@ -72,9 +80,9 @@ def episode_accuracy(pair: Pair) -> Iterator[Figure]:
             "C4.5 on test rows": pair.paper.cards[TREE].measures["accuracy"].value,
             "Published hybrid": published.HYBRID_ACCURACY[pair.task.key],
         }
-        series = {_AGENT: _numbered(episodes.accuracy)}
-        series |= {name: _level(value, len(episodes.accuracy)) for name, value in levels.items()}
-        draw = partial(plots.lines, series=series, x="Episode", y="Accuracy")
+        series = {name: _level(value, len(episodes.accuracy)) for name, value in levels.items()}
+        series[_AGENT] = _numbered(episodes.accuracy)  # last, so that it hides none of the others
+        draw = partial(plots.lines, series=series, x="Episode", y="Accuracy", order=[_AGENT, *levels])
         note = f"{_TRAINING} Episodes are half attacks, and test rows are not."
         yield Figure(f"agent-accuracy {pair.task.title}", f"Accuracy in each episode: {pair.task.title}", draw, note)
 
