@@ -89,7 +89,7 @@ class Lessons:
 
 def run_trial(competitor: Competitor, lessons: Lessons, table: LabelledTable, test: Picks) -> Outcome:
     """Libraries get one thread, so that latencies can be compared and results do not depend on the machine."""
-    with threadpool_limits(1), _quiet() as warned:
+    with threadpool_limits(1), quiet() as warned:
         tried = searched(competitor, lessons)
         settings = _best(tried, lessons.search.measure) if tried else {}
         _warm_up(competitor, lessons.training)
@@ -146,7 +146,7 @@ def _warm_up(competitor: Competitor, training: LabelledTable) -> None:
 
 
 @contextmanager
-def _quiet() -> Iterator[list[warnings.WarningMessage]]:
+def quiet() -> Iterator[list[warnings.WarningMessage]]:
     """What training says of each of many fits would bury the result. Libraries' warnings become its notes."""
     logger = logging.getLogger("wardwatch.training")
     level = logger.level

@@ -20,7 +20,7 @@ from wardwatch.evaluation.results import Comparison, Cost, Episodes, Scorecard
 from wardwatch.evaluation.scorecards import Scorer
 from wardwatch.evaluation.splits import Fold, Split, split_table
 from wardwatch.evaluation.statistics import compare_with_first
-from wardwatch.evaluation.trials import Lessons, Outcome, Search, run_trial
+from wardwatch.evaluation.trials import Lessons, Outcome, Search, quiet, run_trial
 from wardwatch.learn.dqn import Settings
 from wardwatch.learn.hybrid.fitting import Plan
 from wardwatch.model.detector import Model
@@ -53,7 +53,8 @@ class Runner:
         split = split_table(task.product, "auto", [self.seed])
         if folds and (folds > 1 or split.name != "published"):
             split = split_table(task.product, "auto", [self.seed], folds)
-        found = run_contest(task.title, split, competitors_of(list(kinds)), _SEARCH, {}, {}, self.checkpoints)
+        settings = {"kinds": kinds, "folds": folds}
+        found = run_contest(task.title, split, competitors_of(list(kinds)), _SEARCH, {}, settings, self.checkpoints)
         return Run({card.name: card for card in found.detectors}, found.comparisons, found.why, found.notes)
 
     def paper_table(self, task: Task) -> LabelledTable:
@@ -81,7 +82,7 @@ class Runner:
         for fold in split.folds:
             prepared = cache(partial(_prepared, split.table, fold))
             for kind in kinds:
-                stored = self._kept(table, (fold, kind), partial(trial, kind, prepared))
+                stored = self._kept(table, (fold, kind, kinds), partial(trial, kind, prepared))
                 outcomes[kind].append(Outcome.restored(stored))
         return _scored(split, outcomes)
 
@@ -95,7 +96,7 @@ class Runner:
         @cache
         def fitted() -> dict[str, Outcome]:
             plan = Plan(replace(agent, seed=self.seed))
-            with threadpool_limits(1):
+            with threadpool_limits(1), quiet():
                 model, progress = fit_on_table(training, "hybrid", replace(_STEPS, seed=self.seed), plan)
             episodes = progress and Episodes(*(part.tolist() for part in progress[:3]))
             return {
