@@ -24,7 +24,7 @@ class Reading(NamedTuple):
 
 def read(*paths, **options):
     stream, parts, payloads = Stream(paths, **options), [np.empty(0, PACKET)], []
-    for data, packets in stream:
+    for data, packets, _ in stream:
         parts.append(packets)
         payloads += [data[at : at + size].tobytes() for at, size in packets[["payload", "captured"]].tolist()]
     return Reading(stream, np.concatenate(parts), payloads)

@@ -17,6 +17,8 @@ from wardwatch.traffic.decode import DECODER, decode
 from wardwatch.traffic.framing import FAULTS, FILE, FOREIGN, FRAME, find_frames
 from wardwatch.traffic.layers import REASONS, UNKNOWN_LINK
 from wardwatch.traffic.packets import PACKET, Batch
+from wardwatch.traffic.pipe import awaited
+from wardwatch.traffic.source import skipped_by
 
 STANDARD_INPUT = "-"
 BATCH_PACKETS = 8192
@@ -37,8 +39,19 @@ class Capture:
         self.damage: str | None = None
         """Why reading stopped early. What came before the damage is still delivered."""
         self._unknown_link = 0
+        self._is_stopping = self._is_mid_record = False
 
     def batches(self, chunk_bytes: int) -> Generator[Batch, None, None]:
+        if self.is_file:
+            yield from self._read(chunk_bytes)
+        else:
+            yield from awaited(self._read(chunk_bytes), lambda: self._is_mid_record, lambda: self._is_stopping)
+
+    def stop(self) -> None:
+        """End `batches` early, for a pipe after what has already arrived. A signal handler may call this."""
+        self._is_stopping = True
+
+    def _read(self, chunk_bytes: int) -> Iterator[Batch]:
         with ExitStack() as stack:
             try:
                 # Python aborts on exit if a thread is still waiting inside `sys.stdin`, so it gets a reader of its own.
@@ -49,6 +62,8 @@ class Capture:
                 for batch in self._decode(stream, chunk_bytes):
                     self.position = source.tell() if self.is_file else 0
                     yield batch
+                    if self._is_stopping and self.is_file:
+                        return
             except OSError as error:
                 raise InputError(f"{self.name}: cannot be read: {error.strerror}") from error
 
@@ -75,12 +90,12 @@ class Capture:
                 decoded = decode(decoder, data, frames[:count], packets)
                 self.packets += count
                 if decoded < count:
-                    counts = decoder["skipped"][0].tolist()
-                    self.skipped = Counter({name: counts[code] for code, name in REASONS.items() if counts[code]})
+                    self.skipped = skipped_by(decoder)
                     self._unknown_link = int(decoder["unknown_link"][0])
                 if decoded:
                     yield Batch(data, packets[:decoded])
             rest, consumed = data[at:], consumed + at
+            self._is_mid_record = len(rest) > 0
             if fault := int(file["fault"][0]):
                 place = "" if fault == FOREIGN else f"at byte {consumed:,}, after {self.packets:,} packets: "
                 self.damage = place + FAULTS[fault]

@@ -11,6 +11,7 @@ from wardwatch.errors import InputError
 from wardwatch.jit import kernel
 from wardwatch.traffic.bits import Records, item
 from wardwatch.traffic.packets import PACKET, SECOND, Batch
+from wardwatch.traffic.source import tick
 
 MAX_OVERLAPPING = 500
 _JUMP = 60 * SECOND
@@ -27,14 +28,18 @@ def steadied(batches: Iterable[Batch]) -> Iterator[Batch]:
     for batch in batches:
         times = batch.packets["time"]
         if waiting:
-            before = _mend(waiting.packets, before, times[0])
+            before = _mend(waiting.packets, before, times[0] if len(times) else batch.until)
             yield waiting
+            waiting = None
+        if not len(times):
+            yield batch
+            continue
         before = _mend(batch.packets[:-1], before, times[-1])
         if before != _NO_TIME and abs(times[-1] - before) <= _JUMP:
-            before, waiting = int(times[-1]), None
+            before = int(times[-1])
             yield batch
-        else:  # only the next packet can tell a jump from a stray
-            waiting = Batch(batch.data, batch.packets[-1:])
+        else:  # only the next packet or tick can tell a jump from a stray
+            waiting = batch._replace(packets=batch.packets[-1:])
             if len(times) > 1:
                 yield Batch(batch.data, batch.packets[:-1])
     if waiting:
@@ -63,17 +68,19 @@ class _Lane:
     batches: Iterator[Batch]
     batch: Batch
     keys: NDArray[np.int64]
+    reach: int = 0  # none of its later batches sorts before this time
 
     def advance(self, after: int) -> bool:
         batch = next(self.batches, None)
         if batch:
             self.batch, self.keys = batch, np.maximum.accumulate(np.maximum(batch.packets["time"], after))
+            self.reach = int(self.keys.max(initial=max(after, batch.until)))
         return batch is not None
 
     def take(self, until: int, inclusive: bool) -> tuple[Batch, NDArray[np.int64]]:
         count = np.searchsorted(self.keys, until, "right" if inclusive else "left")
         taken = Batch(self.batch.data, self.batch.packets[:count]), self.keys[:count]
-        self.batch, self.keys = Batch(self.batch.data, self.batch.packets[count:]), self.keys[count:]
+        self.batch, self.keys = self.batch._replace(packets=self.batch.packets[count:]), self.keys[count:]
         return taken
 
 
@@ -82,19 +89,22 @@ def merged(captures: Iterable[tuple[int, Iterator[Batch]]]) -> Iterator[Batch]:
     waiting = deque(enumerate(sorted(captures, key=lambda capture: capture[0])))
     lanes: list[_Lane] = []
     while lanes or waiting:
-        first = min(lanes, key=lambda lane: (lane.keys[-1], lane.number), default=None)
-        if first is None or (waiting and waiting[0][1][0] < first.keys[-1]):
+        first = min(lanes, key=lambda lane: (lane.reach, lane.number), default=None)
+        if first is None or (waiting and waiting[0][1][0] < first.reach):
             number, (_, batches) = waiting.popleft()
-            lane = _Lane(number, batches, Batch(np.empty(0, np.uint8), np.empty(0, PACKET)), np.empty(0, np.int64))
+            lane = _Lane(number, batches, tick(0), np.empty(0, np.int64))
             if lane.advance(0):
                 lanes.append(lane)
             if len(lanes) > MAX_OVERLAPPING:
                 raise InputError(f"more than the limit of {MAX_OVERLAPPING} captures overlap in time; merge some first")
             continue
-        until = int(first.keys[-1])
+        until = first.reach
         # Equal times go in the captures' order, wherever their batches end.
         parts = [lane.take(until, inclusive=lane.number <= first.number) for lane in lanes]
-        yield _interleaved([part for part in parts if len(part[1])])
+        if parts := [part for part in parts if len(part[1])]:
+            yield _interleaved(parts)
+        if first.batch.until:
+            yield tick(first.batch.until)
         if not first.advance(until):
             lanes = [lane for lane in lanes if lane is not first]
 
@@ -103,7 +113,7 @@ def _interleaved(parts: list[tuple[Batch, NDArray[np.int64]]]) -> Batch:
     if len(parts) == 1:
         return parts[0][0]
     spans, filled = [], 0
-    for (data, packets), _ in parts:
+    for (data, packets, _), _ in parts:
         start, end = packets["payload"][0], packets["payload"][-1] + packets["captured"][-1]
         spans.append(data[start:end])
         packets["payload"] += filled - start

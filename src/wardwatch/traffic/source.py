@@ -5,7 +5,11 @@ from collections.abc import Generator
 from pathlib import Path
 from typing import Protocol
 
-from wardwatch.traffic.packets import Batch
+import numpy as np
+
+from wardwatch.traffic.bits import Records
+from wardwatch.traffic.layers import REASONS
+from wardwatch.traffic.packets import PACKET, Batch
 
 
 class Source(Protocol):
@@ -24,3 +28,13 @@ class Source(Protocol):
 
     def problem(self) -> str | None:
         """After reading: why the results do not stand for the whole source."""
+
+
+def tick(until: int) -> Batch:
+    """Word that no more packets will come from before a time."""
+    return Batch(np.empty(0, np.uint8), np.empty(0, PACKET), until)
+
+
+def skipped_by(decoder: Records) -> Counter[str]:
+    counts = decoder["skipped"][0].tolist()
+    return Counter({name: counts[code] for code, name in REASONS.items() if counts[code]})

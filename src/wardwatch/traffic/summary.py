@@ -9,28 +9,10 @@ import numpy as np
 from wardwatch.jit import kernel
 from wardwatch.traffic.bits import Records
 from wardwatch.traffic.meter import Meter
+from wardwatch.traffic.mirror import blind_spot
 from wardwatch.traffic.packets import GROUP, SECOND, Batch, is_group, is_unspecified, protocol_name
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Tracker
-
-# The share from which each counts as high, and what it then blinds.
-_BLIND_SPOTS = {
-    "duplicate": (
-        0.1,
-        "The mirror shows packets more than once. Detection discounts the copies, but they inflate the counts here "
-        "and can overload the mirror port, which then drops other traffic unseen.",
-    ),
-    "one_way": (
-        0.25,
-        "The mirror shows many connections in one direction only. Refused logins and answers to probes are then "
-        "hidden, and attacks that travel in the missing direction are not seen at all.",
-    ),
-    "broadcast_only": (
-        0.9,
-        "Nearly all packets are broadcast or multicast, as on a switch port that is not a mirror. Port scans, "
-        "floods, logins and messages between two devices are not seen.",
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -105,15 +87,15 @@ class _Tally:
     packets: Counter[int] = field(default_factory=Counter)  # these three are by protocol
     bytes: Counter[int] = field(default_factory=Counter)
     flows: Counter[int] = field(default_factory=Counter)
-    first: int = 2**63
+    first: int = 2**63 - 1
     last: int = 0
     grouped: int = 0
     acknowledging: int = 0
     one_way: int = 0
 
     def add_packets(self, packets: Records) -> None:
-        self.first = min(self.first, int(packets["time"].min()))
-        self.last = max(self.last, int(packets["time"].max()))
+        self.first = int(packets["time"].min(initial=self.first))
+        self.last = int(packets["time"].max(initial=self.last))
         self.grouped += int(np.count_nonzero(packets["marks"] & GROUP))
 
     def add_flows(self, flows: Records) -> None:
@@ -131,9 +113,8 @@ class _Tally:
 
 
 def _share(name: str, packets: int, of: int) -> Share:
-    high, sentence = _BLIND_SPOTS[name]
     share = packets / of if of else 0.0
-    return Share(share, packets, of, sentence if share >= high else None)
+    return Share(share, packets, of, blind_spot(name, share))
 
 
 def _utc(time: int) -> str:

@@ -1,0 +1,85 @@
+"""Waiting on a pipe: ticks while a live stream is silent, and an end on request."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from queue import Empty, Queue
+from threading import Event, Thread
+
+from wardwatch.traffic.packets import SECOND, Batch
+from wardwatch.traffic.source import tick
+
+_WAIT_SECONDS = 0.1
+_LAST_WORDS = SECOND  # after a stop: a signal also makes tcpdump write out what it holds
+_HELD = SECOND * 5 // 4  # tcpdump gathers packets for up to a second before it writes them
+_FRESH = 3 * SECOND
+_PROOF = 3 * SECOND
+
+
+class Pace:
+    """Tells a silent link from a pause in the copying of a file, where a tick would cut a second in two.
+
+    A stream is live if its packets bear the present time. If they only keep pace with it, as from a machine with a
+    wrong clock, a tick ends their last second and goes no further.
+    """
+
+    def __init__(self) -> None:
+        self._latest = self._arrived = self._delay = self._since = 0
+        self._is_fresh = False
+
+    def note(self, first: int, last: int, monotonic: int, wall: int) -> None:
+        """Packets with times from `first` to `last` have just arrived."""
+        if max(abs(monotonic - stamp - self._delay) for stamp in (first, last)) > _HELD:
+            self._delay, self._since = monotonic - last, last
+        self._latest, self._arrived, self._is_fresh = last, monotonic, -SECOND < wall - last < _FRESH
+
+    def until(self, monotonic: int) -> int:
+        """The time before which no more packets will come, or 0 if there is no telling."""
+        until = self._latest + monotonic - self._arrived - _HELD
+        if until <= self._latest or not (self._is_fresh or self._latest - self._since >= _PROOF):
+            return 0
+        return until if self._is_fresh else min(until, (self._latest // SECOND + 1) * SECOND)
+
+
+def awaited(
+    batches: Iterator[Batch], is_mid_record: Callable[[], bool], is_stopping: Callable[[], bool]
+) -> Iterator[Batch]:
+    """`batches` and ticks. They are read on a thread, because only a thread can wait for a pipe on every system."""
+    ready: Queue[Batch | BaseException | None] = Queue(maxsize=1)
+    abandoned, pace, deadline = Event(), Pace(), 0
+
+    def read() -> None:
+        try:
+            for batch in batches:
+                ready.put(batch)
+                if abandoned.is_set():
+                    return
+            ready.put(None)
+        except BaseException as error:
+            ready.put(error)
+
+    Thread(target=read, name="wardwatch-pipe", daemon=True).start()
+    try:
+        while not deadline or time.monotonic_ns() < deadline:
+            if is_stopping() and not deadline:
+                deadline = time.monotonic_ns() + _LAST_WORDS
+            try:
+                result = ready.get(timeout=_WAIT_SECONDS)
+            except Empty:
+                if deadline:
+                    return
+                # A writer that pauses inside a record is holding packets back.
+                if not is_mid_record() and (until := pace.until(time.monotonic_ns())):
+                    yield tick(until)
+                continue
+            if result is None:
+                return
+            if isinstance(result, BaseException):
+                raise result
+            times = result.packets["time"]
+            pace.note(int(times[0]), int(times[-1]), time.monotonic_ns(), time.time_ns())
+            yield result
+    finally:
+        abandoned.set()
+        with suppress(Empty):
+            ready.get_nowait()
