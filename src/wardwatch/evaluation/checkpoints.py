@@ -27,9 +27,10 @@ class Checkpoints:
     def get_or_run(self, key_parts: object, function: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """`key_parts` must hold all that the result depends on, apart from this package's own code."""
         path = self._folder / f"{joblib.hash((_source_hash(), key_parts))}.npz"
+        is_own = path in self._used
         self._used.add(path)
         if path.exists():
-            if not self._has_resumed:
+            if not self._has_resumed and not is_own:
                 log.info("resuming an interrupted run")
                 self._has_resumed = True
             with np.load(path) as stored:

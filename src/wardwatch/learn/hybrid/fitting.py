@@ -42,10 +42,13 @@ class Fitted(NamedTuple):
     stage: SecondStage
     gain: Difference | None  # the agent's over the threshold, on validation rows
     progress: Progress | None
+    is_noisy: bool = False  # whether the agent bought its reward with false alarms
 
     def summary(self) -> str:
         """What decides, and why."""
         agent, threshold = self.stage.agent, f"the threshold {self.stage.threshold:.3g}"
+        if agent is None and self.is_noisy:
+            return f"kept {threshold}; on validation rows the DQN's false alarms rose by more than its hits"
         if agent is None:
             why = (
                 f"the DQN did not beat it on validation rows: {self.gain}" if self.gain else "too few rows to validate"
@@ -83,17 +86,19 @@ def fit_second_stage(
         novelty = Watch(None, stream.devices, threshold, envelope).novelty(probabilities, stream.slots, scored)
         choices.append((replace(stream, novelty=novelty), envelope))
 
-    chosen, gain = 0, None
+    chosen, gain, is_noisy = 0, None, False
     if len(stream) >= FEWEST_ROWS and (plan.fallback or len(choices) > 1):
-        chosen, gain = _validate([choice for choice, _ in choices], settings)
+        chosen, gain, is_noisy = _validate([choice for choice, _ in choices], settings)
     if plan.fallback and (gain is None or gain.low <= 0):
         return Fitted(SecondStage(None, threshold), gain, None)
+    if plan.fallback and is_noisy:
+        return Fitted(SecondStage(None, threshold), gain, None, is_noisy)
     agent, progress = _fit(choices[chosen][0], settings)
     return Fitted(SecondStage(agent, threshold, choices[chosen][1]), gain, progress)
 
 
-def _validate(streams: list[Stream], settings: Settings) -> tuple[int, Difference]:
-    """Which of the streams to train on, the first unless the last is clearly better, and its gain on later rows."""
+def _validate(streams: list[Stream], settings: Settings) -> tuple[int, Difference, bool]:
+    """The stream to train on, the first unless the last is clearly better; its gain, and whether that is noisy."""
     rewards, first = settings.rewards, streams[0]
     episodes = max(settings.episodes // HASTE, min(settings.episodes, FEWEST_EPISODES))
     decay = settings.epsilon_decay ** (settings.episodes / episodes)
@@ -107,7 +112,11 @@ def _validate(streams: list[Stream], settings: Settings) -> tuple[int, Differenc
         actions = list(pool.map(later_actions, streams))
     held = first[cuts[0] :]
     chosen = len(streams) - 1 if compare(held, actions[-1], actions[0], rewards, settings.seed).low > 0 else 0
-    return chosen, compare(held, actions[chosen], held.actions(None, rewards.threshold), rewards, settings.seed)
+    ours, theirs = actions[chosen], held.actions(None, rewards.threshold)
+    # Where most training rows are attacks, alerting on everything pays. No real network is like that.
+    more = (ours > 0).astype(float) - (theirs > 0)
+    false, hits = (more[side].sum() / max(side.sum(), 1) for side in (held.labels == 0, held.labels > 0))
+    return chosen, compare(held, ours, theirs, rewards, settings.seed), bool(false > max(hits, 0))
 
 
 def _fit(stream: Stream, settings: Settings) -> tuple[Agent, Progress]:
