@@ -86,4 +86,15 @@ FAMILIES = {
     ),
     ANOMALY: Family("anomaly", 9_100_007, "Traffic unlike any known", "Misc activity", 3, (), "attacker", ()),
 }
-BY_NAME = {family.name: family for family in FAMILIES.values()}
+POLICY = Family(
+    "policy",
+    9_100_008,
+    "Departure from the accepted baseline or a site rule",
+    "Potential Corporate Privacy Violation",
+    2,
+    ("T1021", "T1048"),
+    "attacker",
+    (),
+)
+"""No model raises it, so it has no number."""
+BY_NAME = {family.name: family for family in (*FAMILIES.values(), POLICY)}

@@ -104,10 +104,11 @@ def _attack(header: list[str], row: list[str]) -> Attack:
 
 
 def _parties(cell: str) -> tuple[str, ...]:
-    return tuple(_party(word) for word in re.findall(r"[^\s,;|]+", cell.lower()))
+    return tuple(party(word) for word in re.findall(r"[^\s,;|]+", cell.lower()))
 
 
-def _party(word: str) -> str:
+def party(word: str) -> str:
+    """An address, a network or a MAC, given in lower case, in its usual form."""
     if _MAC.fullmatch(word):
         return bytes.fromhex(re.sub(r"[:.-]", "", word)).hex(":")
     try:

@@ -1,0 +1,184 @@
+"""What an engineer has accepted as the site's ordinary behaviour."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime
+from sys import intern
+from typing import Self
+
+from wardwatch.errors import InputError
+from wardwatch.sensor.events import Incident
+from wardwatch.sensor.inventory.devices import Contact, Device, Link, Service
+from wardwatch.sensor.policy.hosts import is_internet
+from wardwatch.sensor.policy.rules import Rule, rule_for
+
+INTERNET = "internet"
+MEDICAL = frozenset({"HL7", "DICOM", "MQTT", "CoAP"})
+REMOTE_ACCESS = frozenset({"SMB", "RDP", "SSH", "Telnet"})
+_USUAL_PORTS = {445: "SMB", 139: "SMB", 3389: "RDP", 22: "SSH", 23: "Telnet"}
+_WEB = {("TCP", 80), ("TCP", 443), ("UDP", 443)}
+_CLIENTS_OF_A_FILE_SERVER = 10
+_LEAST_UPLOAD_KEPT = 1_000_000
+
+Pairs = frozenset[tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Hosts are devices' ids or, for those that are no device, addresses."""
+
+    by: str
+    accepted: datetime
+    since: int  # the traffic that it was learned from, in seconds since 1970
+    until: int
+    devices: frozenset[str]
+    file_servers: frozenset[str]  # with many SMB clients
+    dicom_hosts: frozenset[str]
+    remote_access: Pairs  # client, server, application
+    outbound: Pairs  # a device and the kind of service that it used on the internet
+    clouds: Pairs  # an internet server of some medical device, and the kind of service
+    inbound: Pairs  # a device and a port, such as "TCP 22", whose clients were none of the site's
+    uploads: Mapping[str, int]  # by `upload_key`, the most bytes in one stretch of UPLOAD_SECONDS
+
+    def to_json(self) -> str:
+        record = {name: sorted(value) if isinstance(value, frozenset) else value for name, value in vars(self).items()}
+        return json.dumps(record | {"accepted": self.accepted.isoformat()}, sort_keys=True)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        try:
+            record = json.loads(text)
+            for name in (field.name for field in fields(cls) if isinstance(record[field.name], list)):
+                record[name] = frozenset(
+                    intern(item) if isinstance(item, str) else tuple(map(intern, item)) for item in record[name]
+                )
+            return cls(**record | {"accepted": datetime.fromisoformat(record["accepted"])})
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"the stored baseline cannot be read ({error!r}); accept one anew") from error
+
+
+def is_medical(device: Device) -> bool:
+    return device.is_listed or not MEDICAL.isdisjoint(device.applications)
+
+
+def application_of(service: Service, recognised: str | None) -> str | None:
+    """A mirror port or a capture that starts midway can hide the greeting that tells."""
+    return recognised or (_USUAL_PORTS.get(service.port) if service.protocol == "TCP" else None)
+
+
+def kind_of(service: Service) -> str:
+    """A cloud service moves between addresses, and on the web between ports too."""
+    return "web" if service[1:] in _WEB else f"{service.protocol} {service.port}"
+
+
+def upload_key(client: str | None, server: str) -> str:
+    """From a client to the internet or to the site; with no client, from anyone to this server."""
+    return f"to {server}" if client is None else f"{client} to {INTERNET if is_internet(server) else 'site'}"
+
+
+def baseline_of(
+    devices: Iterable[Device], by: str, incidents: Iterable[Incident] = (), rules: Sequence[Rule] = ()
+) -> Baseline:
+    """All that the devices did, but for what the incidents showed and what the rules deny."""
+    known = {device.id: device for device in devices}
+    if not known:
+        raise InputError("there are no devices to learn a baseline from; run detect or watch with this store first")
+    if not by.strip():
+        raise InputError("a baseline needs the name of whoever accepts it")
+    shown = _Shown(known, incidents)
+    remote_access, outbound, clouds, dicom_hosts = set(), set(), set(), set[str]()
+    uploads: dict[str, int] = {}
+    for device, service, link in _benign_links(known, shown, rules):
+        application = application_of(service, link.application)
+        if application in REMOTE_ACCESS:
+            remote_access.add((device.id, service.server, str(application)))
+        elif application == "DICOM":
+            dicom_hosts |= {device.id, service.server}
+        if is_internet(service.server):
+            outbound.add((device.id, kind_of(service)))
+            if is_medical(device):
+                clouds.add((service.server, kind_of(service)))
+        if link.busiest >= _LEAST_UPLOAD_KEPT:
+            for key in (upload_key(device.id, service.server), upload_key(None, service.server)):
+                uploads[key] = max(uploads.get(key, 0), link.busiest)
+    clients = Counter(server for _, server, application in remote_access if application == "SMB")
+    served = {(device.id, port) for device in known.values() for port in device.serves}
+    used = {(server, f"{protocol} {port}") for device in known.values() for server, protocol, port in device.links}
+    return Baseline(
+        by=by.strip(),
+        accepted=datetime.now(UTC).replace(microsecond=0),
+        since=min(device.first_seen for device in known.values()),
+        until=max(device.last_seen for device in known.values()),
+        devices=frozenset(known),
+        file_servers=frozenset(server for server, count in clients.items() if count >= _CLIENTS_OF_A_FILE_SERVER),
+        dicom_hosts=frozenset(dicom_hosts),
+        remote_access=frozenset(remote_access),
+        outbound=frozenset(outbound),
+        clouds=frozenset(clouds),
+        inbound=frozenset(pair for pair in served - used if pair[0] not in shown.reached_from_outside),
+        uploads=uploads,
+    )
+
+
+class _Shown:
+    """The links that incidents showed. An incident lists only so many, so what began during it counts as well."""
+
+    def __init__(self, devices: Mapping[str, Device], incidents: Iterable[Incident]) -> None:
+        holders = defaultdict(list)
+        for device in devices.values():
+            for address in device.addresses:
+                holders[address].append(device.id)
+        self.reached_from_outside: set[str] = set()
+        self._links: set[tuple[str, str, int | None]] = set()
+        self._spans: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)  # by client
+        self._crowds: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)  # by server
+        self._clouds: dict[tuple[str, int | None], float] = {}  # a client's port on the internet, and since when
+        for incident in incidents:
+            span = incident.first_seen.timestamp() - 1, incident.last_seen.timestamp() + 1
+            exchanges = [(each.src, each.dst, each.dst_port) for each in incident.evidence.exchanges]
+            for src, dst, port in exchanges or [(incident.attacker, incident.victim, incident.dst_port)]:
+                clients, servers = holders.get(src, [src]), holders.get(dst, [dst])
+                if src == incident.attacker and incident.attacker_device:
+                    clients = [incident.attacker_device.id]
+                if dst == incident.victim and incident.victim_device:
+                    servers = [incident.victim_device.id]
+                self._links.update((client, server, port) for client in clients for server in servers)
+                for client in clients:
+                    if is_internet(client):
+                        self.reached_from_outside.update(servers)
+                    if span not in self._spans[client][-1:]:
+                        self._spans[client].append(span)
+                    if is_internet(servers[0]):
+                        self._clouds[client, port] = min(span[0], self._clouds.get((client, port), span[0]))
+                for server in servers if incident.attackers > len(exchanges) > 1 else ():
+                    if span not in self._crowds[server][-1:]:
+                        self._crowds[server].append(span)
+
+    def has(self, client: str, service: Service, link: Link) -> bool:
+        spans = (*self._spans.get(client, ()), *self._crowds.get(service.server, ()))
+        return (
+            any((client, service.server, port) in self._links for port in (service.port, None))
+            or any(start <= link.first_seen <= end for start, end in spans)
+            or (
+                link.first_seen >= self._clouds.get((client, service.port), float("inf"))
+                and is_internet(service.server)
+            )
+        )
+
+
+def _benign_links(
+    devices: Mapping[str, Device], shown: _Shown, rules: Sequence[Rule]
+) -> Iterator[tuple[Device, Service, Link]]:
+    for device in devices.values():
+        for service, link in device.links.items():
+            server = devices.get(service.server)
+            ends = device, _address(device), server, _address(server) if server else service.server.rpartition("/")[2]
+            rule = rule_for(Contact(0, *ends, None, service, application_of(service, link.application), 0), rules)
+            if not shown.has(device.id, service, link) and not (rule and rule.action == "deny"):
+                yield device, service, link
+
+
+def _address(device: Device) -> str:
+    return device.addresses[0] if device.addresses else "::"

@@ -1,0 +1,121 @@
+"""The ways in which a conversation can depart from the baseline."""
+
+from collections import OrderedDict, deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from wardwatch.sensor.inventory.devices import UPLOAD_SECONDS, Contact, Device
+from wardwatch.sensor.policy.baseline import (
+    INTERNET,
+    MEDICAL,
+    REMOTE_ACCESS,
+    Baseline,
+    is_medical,
+    kind_of,
+    upload_key,
+)
+from wardwatch.sensor.policy.hosts import host_id, is_internet
+
+LEAST_UPLOAD = 10_000_000
+_UPLOAD_FACTOR = 4
+_SUSTAINED_SECONDS = 120
+_MAX_UPLOADS = 4096
+
+
+class Finding(NamedTuple):
+    sign: str  # a client's findings of one sign make one incident
+    subject: str  # what is new. Many clients with one subject share an incident
+    since: int | None  # when the inventory first saw it, if it keeps that
+    reason: str  # one sentence
+
+
+def service_text(contact: Contact) -> str:
+    _, protocol, port = contact.service
+    where = f"{protocol} port {port}" if port else protocol
+    return f"{contact.application}, {where}" if contact.application else where
+
+
+def first_seen(contact: Contact) -> int | None:
+    link = contact.client.links.get(contact.service) if contact.client else None
+    return link.first_seen if link else None
+
+
+def new_peers(contact: Contact, baseline: Baseline) -> Iterator[Finding]:
+    """At most one finding: the sign that says the most."""
+    client, server = host_id(contact.client, contact.client_address), contact.service.server
+    is_inbound = is_internet(client)
+    if is_inbound and (server, f"{contact.service.protocol} {contact.service.port}") in baseline.inbound:
+        return
+    is_of_medical = contact.client is not None and is_medical(contact.client)
+    if contact.application in REMOTE_ACCESS:
+        is_file_server = contact.application == "SMB" and server in baseline.file_servers and not is_inbound
+        if (client, server, contact.application) not in baseline.remote_access and (
+            is_of_medical or not is_file_server
+        ):
+            reason = f"{_opened(contact)}, which is not among its {contact.application} peers in the accepted baseline."
+            yield Finding("remote access", f"{server} {contact.application}", first_seen(contact), reason)
+    elif contact.application == "DICOM" and client not in baseline.dicom_hosts:
+        past = "used no DICOM in" if client in baseline.devices else "is unknown to"
+        reason = (
+            f"{contact.client_address} opened a DICOM association with {contact.server_address} "
+            f"(TCP port {contact.service.port}), and {past} the accepted baseline."
+        )
+        yield Finding("DICOM", server, first_seen(contact), reason)
+    elif is_inbound:
+        if contact.server and is_medical(contact.server):
+            reason = f"{_opened(contact)}, a medical device, from the internet. The accepted baseline has no such peer."
+            yield Finding("inbound", server, None, reason)
+    elif contact.client and is_of_medical and is_internet(server):
+        yield from _outbound(contact, contact.client, baseline)
+
+
+def _opened(contact: Contact) -> str:
+    return f"{contact.client_address} connected to {contact.server_address} ({service_text(contact)})"
+
+
+def _outbound(contact: Contact, device: Device, baseline: Baseline) -> Iterator[Finding]:
+    kind, is_known = kind_of(contact.service), device.id in baseline.devices
+    if (device.id, kind) in baseline.outbound or (not is_known and (contact.service.server, kind) in baseline.clouds):
+        return
+    if (device.id, "web") in baseline.outbound and MEDICAL.isdisjoint(device.applications):
+        return  # asset lists hold office computers too
+    alike = [
+        link.first_seen
+        for service, link in device.links.items()
+        if kind_of(service) == kind and is_internet(service.server)
+    ]
+    past = "it has no internet peer of this kind" if is_known else "no medical device has this peer"
+    reason = f"The medical device {_opened(contact)} on the internet. In the accepted baseline {past}."
+    yield Finding(INTERNET, kind, min(alike, default=None), reason)
+
+
+class Uploads:
+    """What each client has lately sent in bulk, to one server of the site or to the whole internet."""
+
+    def __init__(self) -> None:
+        self._recent: OrderedDict[tuple[str, str], deque[tuple[int, int]]] = OrderedDict()
+
+    def unusual(self, contact: Contact, baseline: Baseline) -> Iterator[Finding]:
+        if contact.client is None or contact.sent < LEAST_UPLOAD / 100:
+            return
+        client, server = contact.client.id, contact.service.server
+        peer = INTERNET if is_internet(server) else server
+        recent = self._recent.setdefault((client, peer), deque())
+        self._recent.move_to_end((client, peer))
+        if len(self._recent) > _MAX_UPLOADS:
+            self._recent.popitem(last=False)
+        earlier = recent.pop()[1] if recent and recent[-1][0] == contact.time else 0
+        recent.append((contact.time, earlier + contact.sent))
+        while recent[0][0] <= contact.time - UPLOAD_SECONDS:
+            recent.popleft()
+        sizes, seconds = [size for _, size in recent], contact.time - recent[0][0]
+        usual = max(baseline.uploads.get(upload_key(sender, server), 0) for sender in (client, None))
+        # One burst with a trickle around it is not sustained.
+        is_sustained = seconds >= _SUSTAINED_SECONDS and len(sizes) > 2 and max(sizes) < 0.75 * sum(sizes)
+        if is_sustained and sum(sizes) > max(LEAST_UPLOAD, _UPLOAD_FACTOR * usual):
+            reason = (
+                f"{contact.client_address} sent {sum(sizes) / 1e6:,.0f} MB to {contact.server_address} "
+                f"({service_text(contact)}) in about {round(seconds / 60) + 1} minutes. The most that the accepted "
+                f"baseline has for {UPLOAD_SECONDS // 60} minutes is {f'{usual / 1e6:,.0f}' if usual else 'under 1'} MB."
+            )
+            yield Finding("upload", server, None, reason)
