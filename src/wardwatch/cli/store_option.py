@@ -1,0 +1,16 @@
+"""The option that says where the store is, for each command that uses one."""
+
+from typing import Annotated
+
+import typer
+
+StoreUrl = Annotated[
+    str | None,
+    typer.Option(
+        "--store",
+        metavar="URL",
+        envvar="WARDWATCH_STORE",
+        help="The store: a SQLite file's path, or postgresql://USER@HOST/DATABASE.",
+        show_default=False,
+    ),
+]

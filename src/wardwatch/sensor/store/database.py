@@ -1,0 +1,102 @@
+"""Opening a store, and its transactions."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Self
+
+from sqlalchemy import Connection, Engine, Executable, Row, Table, column, inspect, select, table
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from wardwatch.errors import InputError
+from wardwatch.sensor.store.location import locate
+from wardwatch.sensor.store.schema import VERSION, VERSION_TABLE
+
+PATIENCE_SECONDS = 5.0
+BATCH = 500  # records that one statement names
+
+
+class StoreUnavailable(OSError):
+    """The database is down, locked or full. The same call may work later."""
+
+
+class Database:
+    def __init__(self, url: str | Path, create: bool = True) -> None:
+        """Open the store at a path or URL, and bring it up to this version. `name` says where, with no password."""
+        location, self.name = locate(url)
+        self._backend = import_module(f"{__package__}.{location.get_backend_name()}")
+        self._engine: Engine = self._backend.engine(location, create, PATIENCE_SECONDS)
+        try:
+            self._prepare(create)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, StoreUnavailable) and self._backend.is_misuse(str(error).removeprefix(self.name)):
+                raise InputError(str(error)) from None
+            raise
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _prepare(self, create: bool) -> None:
+        with self._connected() as connection:
+            self._backend.check(connection, self.name)
+            version = self._version(connection, create)
+            self._backend.settle(connection, PATIENCE_SECONDS)
+        if version != VERSION:
+            from wardwatch.sensor.store.migrations import upgrade
+
+            with self._writing() as connection:
+                if self._version(connection, create) != VERSION:  # another sensor may have been first
+                    upgrade(connection)
+
+    def _version(self, connection: Connection, create: bool) -> str | None:
+        tables = inspect(connection).get_table_names()
+        if VERSION_TABLE not in tables:
+            if tables:
+                raise InputError(f"{self.name}: it is not a wardwatch store: it holds another program's tables")
+            if not create:
+                raise InputError(f"{self.name}: there is no store here")
+            return None
+        version: str | None = connection.scalar(select(column("version_num")).select_from(table(VERSION_TABLE)))
+        if version and version > VERSION:
+            raise InputError(f"{self.name}: a newer wardwatch made this store: upgrade wardwatch to open it")
+        return version
+
+    @contextmanager
+    def _connected(self) -> Iterator[Connection]:
+        try:
+            with self._engine.begin() as connection:
+                yield connection
+        except (IntegrityError, DataError):
+            raise
+        except DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]
+            raise StoreUnavailable(f"{self.name}: cannot use the store: {cause}") from error
+        except PoolTimeout as error:
+            raise StoreUnavailable(f"{self.name}: cannot use the store: all its connections are busy") from error
+
+    @contextmanager
+    def _writing(self) -> Iterator[Connection]:
+        """Writers take turns, on both databases, so what one has read stays true until it commits."""
+        with self._connected() as connection:
+            connection.exec_driver_sql(self._backend.LOCK)
+            yield connection
+
+    def _read(self, query: Executable) -> Sequence[Row[*tuple[Any, ...]]]:
+        with self._connected() as connection:
+            return connection.execute(query).all()
+
+    def _put(self, connection: Connection, into: Table, rows: Sequence[Mapping[str, object]]) -> None:
+        """Insert rows. Where one's key is taken, set the columns that it has."""
+        if rows:
+            insert = self._backend.insert(into)
+            changes = {name: insert.excluded[name] for name in rows[0]}
+            connection.execute(insert.on_conflict_do_update(index_elements=into.primary_key, set_=changes), rows)

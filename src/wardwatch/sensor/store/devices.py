@@ -1,0 +1,117 @@
+"""The stored inventory: one record a device, whichever sensors see it."""
+
+from collections.abc import Iterable
+from dataclasses import fields, replace
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, select
+
+from wardwatch.sensor.inventory.devices import Device, Link, Service
+from wardwatch.sensor.store.database import BATCH, Database
+from wardwatch.sensor.store.records import dump, key, load, now, storable
+from wardwatch.sensor.store.schema import devices, sightings
+
+# Merging lets a record grow to these sizes, or to the size at which a sensor gave it. The oldest entries go first.
+MAX_NAMES = 32
+MAX_LINKS = 1024
+
+_FROM_ASSET_LIST = ("name", "ward", "criticality", "is_listed")
+_FIELDS = [field.name for field in fields(Device)]
+_Links = list[tuple[Service, Link]]
+
+
+class Devices(Database):
+    def save_devices(self, seen: Iterable[Device], sensor: str) -> None:
+        """Merge them with what is stored, a few hundred to a transaction. Saving the same again changes nothing."""
+        # As they would be read back, so that text that had to be spelled out matches its stored form.
+        waiting = [_device(*_texts(device)) for device in seen]
+        for start in range(0, len(waiting), BATCH):
+            with self._writing() as connection:
+                self._save(connection, waiting[start : start + BATCH], key(sensor))
+
+    def devices(self, sensor: str | None = None) -> list[Device]:
+        """All, or those that one sensor has seen, in order of id."""
+        if sensor is None:
+            return self._devices()
+        return self._devices(devices.c.id.in_(select(sightings.c.device).filter_by(sensor=key(sensor))))
+
+    def find_devices(self, wanted: str) -> list[Device]:
+        """Those with this id, MAC or address. Several may have held one address."""
+        has_address = devices.c.addresses.contains(f" {key(wanted)} ", autoescape=True)
+        return self._devices((devices.c.id == key(wanted)) | (devices.c.mac == key(wanted)) | has_address)
+
+    def _devices(self, *tests: ColumnElement[bool]) -> list[Device]:
+        query = select(devices.c.body, devices.c.links).where(*tests).order_by(devices.c.id)
+        return [_device(body, links) for body, links in self._read(query)]
+
+    def _save(self, connection: Connection, batch: list[Device], sensor: str | None) -> None:
+        found = connection.execute(select(devices).where(devices.c.id.in_([key(device.id) for device in batch])))
+        known: dict[str | None, tuple[Device, str | None]] = dict(map(_known, found))
+        for device in batch:
+            stored, listed_by = known.get(key(device.id), (device, None))
+            # Only the sensor whose asset list named a device can say that it no longer does.
+            if device.is_listed or listed_by in (None, sensor):
+                listing, listed_by = device, sensor if device.is_listed else None
+            else:
+                listing = stored
+            assets = {name: getattr(listing, name) for name in _FROM_ASSET_LIST}
+            known[key(device.id)] = replace(_merged(stored, device), **assets), listed_by
+        self._put(connection, devices, [_row(device) | {"listed_by": by} for device, by in known.values()])
+        self._put(connection, sightings, [{"device": id, "sensor": sensor} for id in known])
+
+
+def _merged(stored: Device, given: Device) -> Device:
+    if stored == given:
+        return given
+    older, newer = sorted((stored, given), key=lambda device: device.last_seen)
+    merged = Device(**{name: _either(getattr(newer, name), getattr(older, name)) for name in _FIELDS})
+    merged.first_seen = min(older.first_seen, newer.first_seen)
+    merged.longest_pause = max(older.longest_pause, newer.longest_pause)
+    links = older.links | newer.links
+    for service in older.links.keys() & newer.links.keys():
+        old, new = older.links[service], newer.links[service]
+        links[service] = replace(
+            new,
+            first_seen=min(old.first_seen, new.first_seen),
+            last_seen=max(old.last_seen, new.last_seen),
+            application=new.application or old.application,
+            busiest=max(old.busiest, new.busiest),
+        )
+    room = max(MAX_LINKS, len(older.links), len(newer.links))
+    if len(links) > room:
+        links = dict(sorted(links.items(), key=lambda item: (item[1].last_seen, item[0]))[-room:])
+    merged.links = links
+    return merged
+
+
+def _either(new: Any, old: Any) -> Any:
+    if isinstance(new, tuple):
+        return tuple(dict.fromkeys(new + old))[: max(MAX_NAMES, len(new), len(old))]
+    return old if new is None else new
+
+
+def _known(row: Row[*tuple[Any, ...]]) -> tuple[str, tuple[Device, str | None]]:
+    return row.id, (_device(row.body, row.links), row.listed_by)
+
+
+def _texts(device: Device) -> tuple[str, str]:
+    return dump(device, without="links"), dump(list(device.links.items()))
+
+
+def _device(body: str, links: str) -> Device:
+    device = load(Device, body)
+    device.links = dict(load(_Links, links))
+    return device
+
+
+def _row(device: Device) -> dict[str, object]:
+    body, links = _texts(device)
+    return {
+        "id": key(device.id),
+        "last_seen": device.last_seen * 1_000_000,
+        "stored": now(),
+        "mac": key(device.mac),
+        "addresses": storable(f" {' '.join(device.addresses)} "),
+        "body": body,
+        "links": links,
+    }

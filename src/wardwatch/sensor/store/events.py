@@ -1,0 +1,119 @@
+"""Storing what sensors report, and reading their notices and health."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, select, update
+
+from wardwatch.sensor.events import Event, Health, Incident, Notice
+from wardwatch.sensor.store.database import BATCH, Database
+from wardwatch.sensor.store.records import MAX_KEY, digest, dump, key, load, microseconds, now, storable
+from wardwatch.sensor.store.schema import details, heartbeats, incidents, notices, sensors
+
+HISTORY_PERIOD = 300_000_000  # of which the last heartbeat is kept
+
+
+@dataclass(frozen=True)
+class StoredNotice:
+    notice: Notice
+    sensor: str
+
+
+class Events(Database):
+    def add(self, events: Iterable[Event], sensor: str) -> None:
+        """Store all or none. Events that come again, in whatever order, add nothing and undo nothing."""
+        batch = list(events)
+        stamp = {"sensor": key(sensor), "stored": now()}
+        told = [_notice_row(event) | stamp for event in batch if isinstance(event, Notice)]
+        found = [_incident_row(event) | stamp for event in batch if isinstance(event, Incident)]
+        with self._writing() as connection:
+            self._put(connection, sensors, [{"name": stamp["sensor"], "stored": stamp["stored"]}])
+            self._put(connection, notices, list({row["id"]: row for row in told}.values()))
+            for start in range(0, len(found), BATCH):
+                self._add_incidents(connection, found[start : start + BATCH])
+            for event in batch:
+                if isinstance(event, Health):
+                    self._add_health(connection, event, stamp)
+
+    def close_open(self, sensor: str) -> int:
+        """Close the incidents that a run of this sensor left open, and say how many there were."""
+        left = update(incidents).where(incidents.c.is_open, incidents.c.sensor == key(sensor))
+        with self._writing() as connection:
+            return connection.execute(left.values(is_open=False, stored=now())).rowcount
+
+    def notices(
+        self,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        kind: str | None = None,
+        sensor: str | None = None,
+        limit: int | None = 100,
+    ) -> list[StoredNotice]:
+        """Newest first."""
+        c = notices.c
+        query = select(c.body, c.sensor).order_by(c.time.desc(), c.id.desc()).limit(limit)
+        query = query.filter_by(**{name: key(value) for name, value in (("kind", kind), ("sensor", sensor)) if value})
+        if since:
+            query = query.where(c.time >= microseconds(since))
+        if until:
+            query = query.where(c.time < microseconds(until))
+        return [StoredNotice(load(Notice, body), name) for body, name in self._read(query)]
+
+    def sensors(self) -> dict[str, Health | None]:
+        """Each sensor that has added events, with its latest heartbeat if it has sent any."""
+        rows = self._read(select(sensors.c.name, sensors.c.body).order_by(sensors.c.name))
+        return {name: load(Health, body) if body else None for name, body in rows}
+
+    def health(self, sensor: str, limit: int | None = 288) -> list[Health]:
+        """A heartbeat for every five minutes, newest first."""
+        query = select(heartbeats.c.body).filter_by(sensor=key(sensor)).order_by(heartbeats.c.period.desc())
+        return [load(Health, row.body) for row in self._read(query.limit(limit))]
+
+    def _add_incidents(self, connection: Connection, rows: list[dict[str, Any]]) -> None:
+        known = connection.execute(select(incidents).where(incidents.c.id.in_([row["id"] for row in rows])))
+        latest = {row["id"]: dict(row) for row in known.mappings()}
+        changed = {}
+        for row in rows:
+            before = latest.get(row["id"], row)
+            if _progress(row) >= _progress(before):
+                latest[row["id"]] = changed[row["id"]] = row | {"verdict": before["verdict"]}
+        for into in (incidents, details):
+            names = into.c.keys()
+            self._put(connection, into, [{name: row[name] for name in names} for row in changed.values()])
+
+    def _add_health(self, connection: Connection, health: Health, stamp: dict[str, Any]) -> None:
+        time = microseconds(health.time)
+        beat = {"time": time, "body": dump(health)}
+        # A heartbeat from the future is of a clock that has since been set right, and must not hide later ones.
+        is_newer = sensors.c.time.is_(None) | ~sensors.c.time.between(time + 1, stamp["stored"] + HISTORY_PERIOD)
+        connection.execute(update(sensors).where(sensors.c.name == stamp["sensor"], is_newer).values(beat))
+        place = {"sensor": stamp["sensor"], "period": time // HISTORY_PERIOD}
+        if time >= (connection.scalar(select(heartbeats.c.time).filter_by(**place)) or time):
+            self._put(connection, heartbeats, [place | beat | stamp])
+
+
+def _progress(row: dict[str, Any]) -> tuple[bool, int, int]:
+    return not row["is_open"], row["last_seen"], row["opened"]
+
+
+def _notice_row(notice: Notice) -> dict[str, Any]:
+    body = dump(notice)
+    return {"id": digest(body), "time": microseconds(notice.time), "kind": key(notice.kind), "body": body}
+
+
+def _incident_row(incident: Incident) -> dict[str, Any]:
+    return {
+        **{name: key(getattr(incident, name)) for name in ("id", "family", "attacker", "victim", "attacker_mac")},
+        **{name: microseconds(getattr(incident, name)) for name in ("first_seen", "last_seen", "opened")},
+        "attacker_device": incident.attacker_device and key(incident.attacker_device.id),
+        "victim_device": incident.victim_device and key(incident.victim_device.id),
+        "severity": int(incident.severity),
+        "is_open": incident.state == "open",
+        "is_suppressed": incident.suppressed_by is not None,
+        "verdict": "none",
+        "body": dump(replace(incident, id=storable(incident.id, MAX_KEY)), without="evidence"),
+        "evidence": dump(incident.evidence),
+    }

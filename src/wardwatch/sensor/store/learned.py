@@ -1,0 +1,55 @@
+"""What steers the sensors: learned state and suppressions."""
+
+import json
+from typing import Any
+
+from sqlalchemy import Connection, select, update
+
+from wardwatch.errors import InputError
+from wardwatch.sensor.policy.suppressions import Suppression
+from wardwatch.sensor.store import records
+from wardwatch.sensor.store.database import Database
+from wardwatch.sensor.store.schema import counters, states, suppressions
+
+_REVISION = select(counters.c.value).filter_by(name="revision")
+
+
+class Learned(Database):
+    def revision(self) -> int:
+        """A number that grows whenever state or suppressions change. Read it before reading them."""
+        return next((row.value for row in self._read(_REVISION)), 0)
+
+    def put_state(self, key: str, value: Any) -> None:
+        """Keep anything that `json.dumps` takes."""
+        row = {"key": records.key(key), "body": json.dumps(value, separators=(",", ":"))}
+        with self._writing() as connection:
+            if connection.scalar(select(states.c.body).filter_by(key=row["key"])) != row["body"]:
+                self._put(connection, states, [row])
+                self._revise(connection)
+
+    def state(self, key: str) -> Any:
+        """What was put under this key, or None."""
+        rows = self._read(select(states.c.body).filter_by(key=records.key(key)))
+        return json.loads(rows[0].body) if rows else None
+
+    def add_suppression(self, suppression: Suppression) -> None:
+        """It takes the place of any with the same id."""
+        row = {"id": records.key(suppression.id), "stored": records.now(), "body": records.dump(suppression)}
+        with self._writing() as connection:
+            self._put(connection, suppressions, [row | {"ended": None, "ended_by": None}])
+            self._revise(connection)
+
+    def suppressions(self) -> list[Suppression]:
+        """Those that nobody has ended, expired or not, oldest first."""
+        query = select(suppressions.c.body).filter_by(ended=None).order_by(suppressions.c.stored, suppressions.c.id)
+        return [records.load(Suppression, row.body) for row in self._read(query)]
+
+    def end_suppression(self, id: str, by: str) -> None:
+        ending = update(suppressions).filter_by(id=records.key(id), ended=None)
+        with self._writing() as connection:
+            if not connection.execute(ending.values(ended=records.now(), ended_by=records.storable(by))).rowcount:
+                raise InputError(f"{self.name}: there is no suppression {id}, or it has been ended")
+            self._revise(connection)
+
+    def _revise(self, connection: Connection) -> None:
+        self._put(connection, counters, [{"name": "revision", "value": (connection.scalar(_REVISION) or 0) + 1}])

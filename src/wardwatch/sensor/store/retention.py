@@ -1,0 +1,48 @@
+"""The retention limit."""
+
+import time
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Table, delete, exists, select, tuple_
+
+from wardwatch.errors import InputError
+from wardwatch.sensor.store import records
+from wardwatch.sensor.store.database import BATCH, Database
+from wardwatch.sensor.store.schema import devices, heartbeats, incidents, notices, sensors, verdicts
+from wardwatch.sensor.store.verdicts import STANDS
+
+_DAY = 86_400_000_000
+_PAUSE_SECONDS = 0.11  # a writer that waits for SQLite tries again every 0.1 s
+
+
+class Retention(Database):
+    def prune(self, days: float, now: datetime | None = None) -> int:
+        """Delete what was last stored over `days` ago, and say how many records that was.
+
+        Open incidents stay, as do listed devices and whatever a standing verdict rests on.
+        """
+        if not days > 0:
+            raise InputError(f"the retention limit must be over 0 days, not {days}")
+        oldest = int(max(0, (records.microseconds(now) if now else records.now()) - days * _DAY))
+        i, v = incidents.c, verdicts.c
+        is_party = (v.device == i.attacker_device) | (v.device == i.victim_device)
+        shows_missed = exists().where(is_party, v.since <= i.last_seen, v.until >= i.first_seen, STANDS)
+        expendable: dict[Table, list[ColumnElement[bool]]] = {
+            incidents: [~i.is_open, i.verdict == "none", ~shows_missed],
+            devices: [devices.c.listed_by.is_(None), ~exists().where(v.device == devices.c.id, STANDS)],
+            notices: [],
+            heartbeats: [],
+            sensors: [],
+        }
+        return sum(self._delete(table, [table.c.stored < oldest, *tests]) for table, tests in expendable.items())
+
+    def _delete(self, table: Table, tests: list[ColumnElement[bool]]) -> int:
+        some = select(*table.primary_key).where(*tests).order_by(table.c.stored).limit(BATCH).correlate(None)
+        total = 0
+        while True:
+            with self._writing() as connection:
+                deleted = connection.execute(delete(table).where(tuple_(*table.primary_key).in_(some))).rowcount
+            total += deleted
+            if deleted < BATCH:
+                return total
+            time.sleep(_PAUSE_SECONDS)

@@ -1,0 +1,68 @@
+"""A store in a SQLite file."""
+
+import sqlite3
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy.exc import OperationalError
+
+from wardwatch.errors import InputError
+
+__all__ = ["LOCK", "check", "engine", "insert", "is_misuse", "settle"]
+
+LOCK = "BEGIN IMMEDIATE"
+
+
+def engine(url: URL, create: bool, patience: float) -> Engine:
+    path = Path(str(url.database))
+    try:
+        if create:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                path.resolve().touch(mode=0o600, exist_ok=False)
+        if not path.is_file():
+            raise InputError(f"{path}: {'it is not a file' if path.exists() else 'there is no store here'}")
+        if create and not path.stat().st_size:
+            path.chmod(0o600)  # SQLite gives the files beside it the same mode
+    except (PermissionError, FileExistsError, NotADirectoryError, FileNotFoundError) as error:
+        raise InputError(f"{path}: cannot keep a store here: {error.strerror}") from error
+
+    def connect() -> sqlite3.Connection:
+        # With mode=rw, a store that was deleted does not come back as an empty file that all can read.
+        uri = f"{path.as_uri()}?mode=rw"
+        return sqlite3.connect(uri, patience, isolation_level=None, check_same_thread=False, uri=True)
+
+    made = create_engine(url, creator=connect, pool_timeout=patience, hide_parameters=True)
+
+    @event.listens_for(made, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.executescript("PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON; PRAGMA journal_size_limit=67108864")
+
+    return made
+
+
+def check(connection: Connection, name: str) -> None:
+    """SQLite takes a file of one byte for an empty database, and would write over it."""
+    if Path(name).stat().st_size == 1:
+        raise InputError(f"{name}: it is not a wardwatch store")
+
+
+def settle(connection: Connection, patience: float) -> None:
+    """Let readers work beside a writer. This one statement does not wait for a lock by itself."""
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        except OperationalError as error:
+            if "locked" not in str(error.orig) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+        else:
+            return
+
+
+def is_misuse(cause: str) -> bool:
+    return any(words in cause for words in ("not a database", "malformed", "unable to open", "readonly"))
