@@ -113,7 +113,6 @@ class Interface:
         try:
             # The first calls may compile. Drops count from when the ring has room again.
             self._decoded(*self._ring.take(0, self._link))
-            self._clock.at(self._reached)
             data, frames = self._ring.take(chunk_bytes, self._link)
             self._ring.new_drops()
             self._is_counting = True

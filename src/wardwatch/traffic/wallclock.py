@@ -28,13 +28,15 @@ class WallClock:
     def steady(self, stamps: NDArray[np.int64]) -> None:
         """Mend packets' times in place."""
         self._offset = time.time_ns() - time.monotonic_ns()
-        _steady(self._state, stamps)
+        stamps[:] = self._steadied(stamps.copy())
 
     def at(self, monotonic: int) -> int:
         """The time for a tick. It runs on from the latest packet, since the tracker ignores a tick from the past."""
-        stamps = np.array([monotonic + self._offset])
+        return int(self._steadied(np.array([monotonic + self._offset]))[0])
+
+    def _steadied(self, stamps: NDArray[np.int64]) -> NDArray[np.int64]:
         _steady(self._state, stamps)
-        return int(stamps[0])
+        return stamps
 
 
 @kernel
