@@ -1,0 +1,152 @@
+"""`wardwatch devices`"""
+
+import csv
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, fields
+from datetime import UTC, datetime
+from ipaddress import ip_address
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from wardwatch.cli.store_option import StoreUrl
+from wardwatch.errors import InputError
+from wardwatch.output import for_spreadsheet, printable
+
+if TYPE_CHECKING:
+    from wardwatch.sensor.inventory.devices import Device
+    from wardwatch.sensor.store import Store
+
+_FACTS = {
+    "id": "Device",
+    "name": "Name",
+    "ward": "Ward",
+    "criticality": "Criticality",
+    "vendor": "Vendor",
+    "mac": "MAC",
+    "vlan": "VLAN",
+    "addresses": "Addresses",
+    "host_names": "Host names",
+    "equipment": "Equipment",
+    "applications": "Speaks",
+    "serves": "Serves",
+    "first_seen": "First seen",
+    "last_seen": "Last seen",
+}
+_WIDEST_CELL = 45  # a long name would otherwise widen every line
+
+
+def devices(
+    device: Annotated[str | None, Argument(metavar="[DEVICE]", help="Show one whole: its id, MAC or address.")] = None,
+    store: StoreUrl = None,
+    sensor: Annotated[str | None, Option(metavar="NAME", help="List those that this sensor has seen.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print a JSON list, with each device's peers.")] = False,
+    as_csv: Annotated[bool, Option("--csv", help="Print CSV, safe to open in a spreadsheet.")] = False,
+) -> None:
+    """List the devices that sensors have seen, or show one with its usual peers."""
+    from wardwatch.sensor.store import Store, default_url
+
+    if as_json and as_csv:
+        raise InputError("give --json or --csv, not both")
+    with Store(store or default_url(), create=False) as opened:
+        found = opened.devices(sensor) if device is None else _matching(opened, device)
+        if as_json:
+            print(json.dumps([_record(each) for each in found], indent=2))
+        elif as_csv:
+            rows = ([for_spreadsheet(printable(_fact(each, name))) for name in _FACTS] for each in found)
+            csv.writer(sys.stdout, lineterminator="\n").writerows([list(_FACTS), *rows])
+        elif device is not None:
+            peers = {peer.id: peer for peer in opened.devices()}
+            print("\n\n".join("\n".join(_page(each, peers)) for each in found))
+        elif found:
+            headings = ("Device", "Address", "Name", "Vendor", "Ward", "Speaks", "Last seen (UTC)")
+            print("\n".join(_aligned([headings, *map(_summary, found)])))
+    if not found:
+        logging.getLogger(__name__).info("no devices found in %s", opened.name)
+
+
+def canonical(text: str) -> str:
+    """An address or a MAC as the store spells it, however a switch or a label does."""
+    with suppress(ValueError):
+        return str(ip_address(text))
+    digits = re.sub(r"[-:.]", "", text).lower()
+    return bytes.fromhex(digits).hex(":") if re.fullmatch(r"[0-9a-f]{12}", digits) else text.lower()
+
+
+def one_device(store: "Store", wanted: str) -> "Device":
+    found = _matching(store, wanted)
+    if len(found) > 1:
+        raise InputError(f"{wanted} fits {len(found)} devices, such as {found[0].id} and {found[1].id}: give one's id")
+    return found[0]
+
+
+def _matching(store: "Store", wanted: str) -> list["Device"]:
+    if found := store.find_devices(canonical(wanted)):
+        return found
+    raise InputError(f"{store.name}: no device has the id, MAC or address {wanted}")
+
+
+def _record(device: "Device") -> dict[str, Any]:
+    links = [service._asdict() | _dated(asdict(link)) for service, link in device.links.items()]
+    return _dated({field.name: getattr(device, field.name) for field in fields(device)}) | {"links": links}
+
+
+def _dated(record: dict[str, Any]) -> dict[str, Any]:
+    return record | {
+        name: datetime.fromtimestamp(record[name], UTC).isoformat() for name in ("first_seen", "last_seen")
+    }
+
+
+def _clock(seconds: int) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}"
+
+
+def _fact(device: "Device", name: str) -> str:
+    value = getattr(device, name)
+    if name.endswith("_seen"):
+        return f"{_clock(value)}Z"
+    return "; ".join(value) if isinstance(value, tuple) else "" if value is None else str(value)
+
+
+def _address_and_name(device: "Device") -> tuple[str, str]:
+    return "".join(device.addresses[:1]), device.name or next(iter(device.host_names + device.equipment), "")
+
+
+def _summary(device: "Device") -> tuple[str, ...]:
+    known = device.vendor or "", device.ward or "", " ".join(device.applications)
+    return device.id, *_address_and_name(device), *known, _clock(device.last_seen)
+
+
+def _page(device: "Device", peers: dict[str, "Device"]) -> Iterator[str]:
+    for name, title in _FACTS.items():
+        if fact := _fact(device, name):
+            yield f"{title:<13}{printable(fact)}"
+    calls = [(service.server, service, link) for service, link in device.links.items()]
+    callers = [
+        (peer.id, *link) for peer in peers.values() for link in peer.links.items() if link[0].server == device.id
+    ]
+    for title, links in (("Talks to", calls), ("Is used by", callers)):
+        rows = [
+            (
+                *(_address_and_name(peers[id]) if id in peers else (id, "")),
+                f"{service.protocol} {service.port} {link.application or ''}",
+                _clock(link.last_seen),
+            )
+            for id, service, link in sorted(links, key=lambda each: -each[2].last_seen)
+        ]
+        if rows:
+            yield ""
+            yield from _aligned([(title, "Name", "Service", "Last seen (UTC)"), *rows])
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Lines that are never wrapped, so that they can be copied and searched."""
+    texts = [[printable(cell) for cell in row] for row in rows]
+    cells = [[text if len(text) <= _WIDEST_CELL else f"{text[: _WIDEST_CELL - 3]}..." for text in row] for row in texts]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

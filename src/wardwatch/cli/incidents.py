@@ -1,0 +1,102 @@
+"""`wardwatch incidents`"""
+
+import json
+import logging
+from dataclasses import asdict, replace
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from wardwatch.cli.store_option import StoreUrl
+from wardwatch.errors import InputError
+
+if TYPE_CHECKING:
+    from wardwatch.sensor.events import Incident
+    from wardwatch.sensor.store import StoredIncident
+
+log = logging.getLogger(__name__)
+
+
+def incidents(
+    id: Annotated[str | None, Argument(metavar="[ID]", help="Show this one; as JSON, with its evidence.")] = None,
+    store: StoreUrl = None,
+    since: Annotated[str | None, Option(metavar="TIME", help="Such as 2026-03-01 or 2026-03-01T14:30, in UTC.")] = None,
+    until: Annotated[str | None, Option(metavar="TIME", help="Only those that started before this.")] = None,
+    family: Annotated[str | None, Option(metavar="NAME", help="Such as scan or flood.")] = None,
+    severity: Annotated[int | None, Option(min=1, max=4, metavar="N", help="1 is highest.")] = None,
+    state: Annotated[Literal["open", "closed"] | None, Option(help="Whether it still goes on.")] = None,
+    verdict: Annotated[Literal["attack", "false_alarm", "none"] | None, Option(help="Its current verdict.")] = None,
+    suppressed: Annotated[bool | None, Option(help="Only those that were, or were not.", show_default="both")] = None,
+    sensor: Annotated[str | None, Option(metavar="NAME", help="The sensor that reported it.")] = None,
+    device: Annotated[str | None, Option(metavar="ID", help="Either party: a device's id, MAC or address.")] = None,
+    address: Annotated[str | None, Option(metavar="IP", help="Either party's address, or the attacker's MAC.")] = None,
+    limit: Annotated[int, Option(min=1, max=1_000_000, metavar="N", help="Show the newest N.")] = 50,
+    as_json: Annotated[bool, Option("--json", help="Print a JSON list, newest first.")] = False,
+) -> None:
+    """List the stored incidents."""
+    from rich.console import Console
+
+    from wardwatch.cli.devices import canonical, one_device
+    from wardwatch.sensor.families import BY_NAME
+    from wardwatch.sensor.store import Store, default_url
+    from wardwatch.sensor.terminal import print_table
+
+    if family is not None and family not in BY_NAME:
+        raise InputError(f"--family: {family!r} is not one of {', '.join(BY_NAME)}")
+    with Store(store or default_url(), create=False) as opened:
+        if id is None:
+            found = opened.incidents(
+                since=_time("--since", since),
+                until=_time("--until", until),
+                family=family,
+                severity=severity,
+                state=state,
+                verdict=verdict,
+                suppressed=suppressed,
+                sensor=sensor,
+                device=device and one_device(opened, device).id,
+                address=address and canonical(address),
+                limit=limit + 1,
+                evidence=False,
+            )
+        elif one := opened.incident(id):
+            found = [one]
+        else:
+            raise InputError(f"{opened.name}: there is no incident {id}")
+
+    shown = found[:limit]
+    if as_json:
+        print(json.dumps([_record(stored, id is not None) for stored in shown], indent=2, default=datetime.isoformat))
+    else:
+        print_table(map(_annotated, shown), Console())
+    if len(found) > limit:
+        log.info("these are the newest %s; --limit shows more", f"{limit:,}")
+    elif not found:
+        log.info("no incidents found in %s", opened.name)
+
+
+def _time(option: str, text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"{option}: {text!r} is not a time such as 2026-03-01 or 2026-03-01T14:30") from None
+
+
+def _record(stored: "StoredIncident", with_evidence: bool) -> dict[str, object]:
+    record = asdict(stored.incident) | {"sensor": stored.sensor, "verdict": stored.verdict}
+    if not with_evidence:
+        del record["evidence"]
+    return record
+
+
+def _annotated(stored: "StoredIncident") -> "Incident":
+    """With what only the store knows beneath its reason."""
+    incident = stored.incident
+    facts = [f"severity {incident.severity}", incident.state]
+    facts += [f"suppressed by {incident.suppressed_by}"] if incident.suppressed_by else []
+    facts += [f"judged {stored.verdict.replace('_', ' ')}"] if stored.verdict else []
+    note = f"Incident {incident.id} from {stored.sensor}: {', '.join(facts)}."
+    return replace(incident, reason=f"{incident.reason} {note}")
