@@ -36,3 +36,8 @@ def for_spreadsheet(text: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     is_formula = text.startswith(tuple("-=+@\t\r")) and not re.fullmatch(r"[-+]\d+(\.\d+)?", text)
     return "'" * is_formula + text
+
+
+def state_folder() -> Path:
+    """Where the store and a sensor's queue are by default."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state", "wardwatch")

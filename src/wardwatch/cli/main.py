@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from wardwatch.cli import audit, detect, evaluate, explain, flows, inspect, predict, reproduce, simulate, train
+from wardwatch.cli import audit, detect, evaluate, explain, flows, inspect, predict, reproduce, simulate, train, watch
 from wardwatch.errors import InputError
 from wardwatch.extras import MissingExtraError, naming_extras
 from wardwatch.output import printable
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 for command in (
     detect.detect,
+    watch.watch,
     inspect.inspect,
     flows.flows,
     simulate.simulate,

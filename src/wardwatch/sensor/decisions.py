@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.model.agent import THRESHOLD
+from wardwatch.model.novelty import Novelty
 from wardwatch.model.watch import Watch
 from wardwatch.sensor.baselines import LEARNING_SECONDS, Baselines, Strangeness
 from wardwatch.sensor.families import ANOMALY
@@ -36,6 +37,7 @@ class Alert(NamedTuple):
     scorer: Scorer | None = None  # an anomaly has none
     decision: np.void | None = None  # the agent's
     strangeness: Strangeness = _ORDINARY
+    envelope: Novelty | None = None  # of benign rows like this one
 
     def kept(self) -> "Alert":
         """A copy that outlives its batch."""
@@ -55,14 +57,19 @@ class Judge:
     """Where `steps` is given, it gathers all that an agent would be asked about."""
 
     def __init__(self, detector: Detector, steps: list[Step] | None = None) -> None:
-        self._first, self._baselines, self._steps = FirstStage(detector), Baselines(), steps
-        self._watch = Watch(detector.agent, _MAX_RUNS) if detector.agent else None
-        self._has_history = self._watch is not None or steps is not None
-        self._runs: OrderedDict[object, tuple[int, int, int]] = OrderedDict()  # a slot, a number and the latest time
+        self._baselines, self._steps = Baselines(), steps
+        self.use(detector)
         self._run_numbers = count()
         self._involved: OrderedDict[object, float] = OrderedDict()  # until when an address is part of an attack
         self._anomalous: OrderedDict[object, float] = OrderedDict()
         self._waiting: list[Alert] = []
+
+    def use(self, detector: Detector) -> None:
+        """Devices keep their baselines. Their histories were of the old detector's scores, and start again."""
+        self._first = FirstStage(detector)
+        self._watch = Watch(detector.agent, _MAX_RUNS) if detector.agent else None
+        self._has_history = self._watch is not None or self._steps is not None
+        self._runs: OrderedDict[object, tuple[int, int, int]] = OrderedDict()  # a slot, a number and the latest time
 
     def alerts(self, rows: Rows) -> Iterator[Alert]:
         """In time order. An anomaly waits for its second to end, since a known family may yet account for it."""
@@ -100,7 +107,7 @@ class Judge:
                 alert, is_attack = alert._replace(score=decision["score"], decision=decision), decision["action"] > 0
         if is_attack:
             _mark(self._involved, lead)
-            return alert._replace(score=float(alert.score), scorer=self._first.scorers[view])
+            return alert._replace(score=float(alert.score), scorer=self._first.scorers[view], envelope=novelty)
         if novelty is None or not is_outside or _holds(self._involved, lead):
             return None
         is_learning, distance = alert.age < LEARNING_SECONDS, strangeness.own

@@ -10,7 +10,8 @@ from typing import Literal
 
 from wardwatch.sensor.baselines import LEARNING_SECONDS
 from wardwatch.sensor.decisions import Alert
-from wardwatch.sensor.events import Incident, Notice, moment
+from wardwatch.sensor.events import Exchange, Incident, Notice, moment
+from wardwatch.sensor.evidence import Dossier
 from wardwatch.sensor.families import ANOMALY, FAMILIES
 from wardwatch.sensor.reasons import reason
 from wardwatch.traffic import features as f
@@ -18,7 +19,7 @@ from wardwatch.traffic.packets import IPV4, SCTP, SECOND, TCP, UDP, mac_text, pr
 from wardwatch.traffic.tracking.windows import VARIED_FLOW, VARIED_PEER, VARIED_SERVICE
 
 MAX_OPEN = 10_000
-_MAX_PAIRS = 64
+_MAX_PAIRS, _MOST_EXCHANGES = 64, 20
 _SEATS = 3
 _NOTICE, _UNKNOWN, _KNOWN = range(3)
 _PARTY = {"attacker": "src", "victim": "dst", "mac": "src_mac"}
@@ -29,7 +30,8 @@ Address = tuple[int, int]
 class _Case:
     """An incident that is still gathering alerts."""
 
-    def __init__(self, alert: Alert, name: object) -> None:
+    def __init__(self, alert: Alert, name: object, schema: str) -> None:
+        self.schema = schema
         self.names: list[object] = []
         self.first = self.last = int(alert.lead["parties"]["first"])
         self.id = hashlib.sha256(repr((name, self.first)).encode()).hexdigest()[:16]
@@ -43,6 +45,7 @@ class _Case:
         self.score, self.size, self.varied = 0.0, -1.0, 0
         self.weights: defaultdict[tuple[Address, Address], float] = defaultdict(float)
         self.details: dict[tuple[Address, Address], tuple[int, int, int, int, Address]] = {}
+        self.dossier = Dossier(alert)
         self.add(alert)
 
     def add(self, alert: Alert) -> None:
@@ -59,6 +62,7 @@ class _Case:
         self.varied |= varied | VARIED_FLOW * (before != details or len(self.weights) > 1)
         self.varied |= VARIED_SERVICE * (before[1::2] != details[1::2])
         size = alert.score + sum(float(alert.values[column]) for column in FAMILIES[self.family].size)
+        self.dossier.add(alert, size)
         if size > self.size:
             self.size, self.peak = size, alert.kept()
 
@@ -68,7 +72,7 @@ class _Case:
         is_spoofing = self.peak.lead["family"] == f.SPOOFING
         if is_spoofing and src == (0, 0):  # a forger's own address may show only late
             src = next((other for other, _ in reversed(self.weights) if other != src), (0, IPV4))
-        has_ports = protocol in (TCP, UDP, SCTP) and not is_spoofing and not self.varied & VARIED_SERVICE
+        ports = self._ports(protocol, src_port, dst_port)
         attackers, victims = self._numbers()
         attacker, victim = str(to_address(*src)), str(to_address(*dst))
         claimed_text = str(to_address(*claimed)) if is_spoofing else None
@@ -94,10 +98,11 @@ class _Case:
             claimed=claimed_text,
             vlan=int(self.peak.lead["vlan"]) & 0xFFF or None,
             protocol=None if is_spoofing else protocol_name(protocol),
-            src_port=src_port if has_ports and not self.varied & VARIED_FLOW else None,
-            dst_port=dst_port if has_ports else None,
+            src_port=ports[0],
+            dst_port=ports[1],
             reason=lead_in + reason(self.peak),
             severity=FAMILIES[self.family].severity,
+            evidence=self.dossier.evidence(self._exchanges(), self.schema),
         )
 
     def notice(self) -> Notice:
@@ -105,6 +110,21 @@ class _Case:
         device, mac = (case.attacker, case.attacker_mac) if self.peak.lead["role"] == f.SENDER else (case.victim, None)
         reason = f"{case.reason} The device is new, so its baseline is still being learned."
         return Notice("anomaly", case.first_seen, device, case.vlan, reason, mac)
+
+    def _exchanges(self) -> tuple[Exchange, ...]:
+        exchanges = []
+        for src, dst in heapq.nlargest(_MOST_EXCHANGES, self.weights, key=self.weights.__getitem__):
+            _, protocol, src_port, dst_port, _ = self.details[src, dst]
+            ports = self._ports(protocol, src_port, dst_port)
+            ends = str(to_address(*src)), str(to_address(*dst))
+            exchanges.append(Exchange(*ends, protocol_name(protocol), *ports, round(self.weights[src, dst], 1)))
+        return tuple(exchanges)
+
+    def _ports(self, protocol: int, src_port: int, dst_port: int) -> tuple[int | None, int | None]:
+        """Those on which all the evidence agrees."""
+        if protocol not in (TCP, UDP, SCTP) or self.peak.lead["family"] == f.SPOOFING or self.varied & VARIED_SERVICE:
+            return None, None
+        return None if self.varied & VARIED_FLOW else src_port, dst_port
 
     def _numbers(self) -> tuple[int, int]:
         """Attackers and victims: those with a real part of the evidence or, in a crowd, the window's count."""
@@ -137,7 +157,8 @@ class Incidents:
     that never escalates ends as a notice.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, schema: str = f.SCHEMA) -> None:
+        self._schema = schema
         self._cases: dict[object, _Case] = {}  # under each of their names
         self._deadlines: list[tuple[float, int, _Case]] = []
         self._serials = count()
@@ -155,7 +176,7 @@ class Incidents:
         else:
             while len(self._deadlines) >= MAX_OPEN:
                 yield from self._review_first()
-            case = _Case(alert, names[0])
+            case = _Case(alert, names[0], self._schema)
             heapq.heappush(self._deadlines, (case.deadline, next(self._serials), case))
         free_seats = [seat for seat in seats if seat not in self._cases]
         case.names = [name for name in names if name not in self._cases] + free_seats[:1]

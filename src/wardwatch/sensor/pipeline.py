@@ -2,18 +2,22 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from queue import SimpleQueue
 
 import numpy as np
 
 from wardwatch.model.detector import Model
-from wardwatch.model.file import load_model
 from wardwatch.sensor.decisions import Judge
 from wardwatch.sensor.drift import MEASURES, Drift
 from wardwatch.sensor.events import Incident, Notice
 from wardwatch.sensor.incidents import Incidents
-from wardwatch.sensor.trees import Detector, detector_of
-from wardwatch.traffic.features import SENDER
+from wardwatch.sensor.inventory.book import Inventory
+from wardwatch.sensor.policy.suppressions import Suppression, suppression_for
+from wardwatch.sensor.policy.watcher import Policy
+from wardwatch.sensor.trees import Detector, detector_of, model_for
+from wardwatch.traffic.features import SCHEMA, SENDER
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Rows, Tracker
 
@@ -21,18 +25,18 @@ from wardwatch.traffic.tracking.tracker import Rows, Tracker
 class Analysis:
     """One detector's way from a stream's rows to events. Several can follow one tracker."""
 
-    def __init__(self, detector: Detector) -> None:
-        self._judge, self._drift, self._incidents = Judge(detector), Drift(), Incidents()
+    def __init__(self, detector: Detector, schema: str = SCHEMA) -> None:
+        self.judge, self._drift, self._incidents = Judge(detector), Drift(), Incidents(schema)
 
     def events(self, rows: Rows) -> Iterator[Incident | Notice]:
-        for alert in self._judge.alerts(rows):
+        for alert in self.judge.alerts(rows):
             self._drift.exclude(alert.lead)
             yield from self._incidents.add(alert)
         yield from self._incidents.close_until(rows.now)
         yield from self._review(rows)
 
     def last_events(self) -> Iterator[Incident | Notice]:
-        for alert in self._judge.anomalies_before(math.inf):
+        for alert in self.judge.anomalies_before(math.inf):
             yield from self._incidents.add(alert)
         yield from self._incidents.close_until(math.inf)
 
@@ -45,29 +49,66 @@ class Analysis:
 
 
 class Sensor:
-    """Runs one stream through one model."""
+    """Runs one stream through one model, an inventory and a site's policy.
+
+    It belongs to the thread that reads its events. Any other changes it through `later`.
+    """
 
     def __init__(self, stream: Stream, model: Model) -> None:
-        self._analysis = Analysis(detector_of(model))
-        self.stream = stream
-        self.tracker = Tracker(stream.secret)
+        self._analysis = Analysis(detector_of(model), model.schema)
+        self._tasks: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self.stream, self.tracker = stream, Tracker(stream.secret)
+        self.inventory, self.policy = Inventory(), Policy()
+        self.suppressions: Sequence[Suppression] = ()
+        self.is_stopping = False
+
+    @property
+    def evictions(self) -> dict[str, int]:
+        return self.tracker.evictions | {"devices or their peers": getattr(self.inventory, "evictions", 0)}
+
+    def later(self, task: Callable[[], object]) -> None:
+        """Have this run before the next batch."""
+        self._tasks.put(task)
+
+    def use(self, detector: Detector) -> None:
+        """Open incidents stay open."""
+        self._analysis.judge.use(detector)
 
     def events(self, show: Callable[[int], object] = lambda position: None) -> Iterator[Incident | Notice]:
         """Each incident when it opens and when it closes, and notices. A damaged capture raises after its events."""
+        for event in self._found(show):
+            if isinstance(event, Incident):
+                event = self.inventory.named(event)
+                if suppression := suppression_for(event, self.suppressions):
+                    event = replace(event, suppressed_by=suppression.id)
+            yield event
+        self.stream.check(allow_empty=self.stream.size is None and self.is_stopping)
+
+    def stop(self) -> None:
+        """End a live stream. A signal handler may call this."""
+        self.is_stopping = True
+        for source in self.stream.captures:
+            source.stop()
+
+    def _found(self, show: Callable[[int], object]) -> Iterator[Incident | Notice]:
         for rows in self.tracker.rows(self.stream.watched(show)):
+            while not self._tasks.empty():
+                self._tasks.get()()
+            for sighting in self.inventory.events(rows):
+                yield from [sighting] if isinstance(sighting, Notice) else self.policy.events(sighting)
             yield from self._analysis.events(rows)
+            yield from self.policy.close_until(rows.second)
         yield from self._analysis.last_events()
-        self.stream.check()
+        yield from self.policy.close_until(math.inf)
 
 
 def detect(
     *captures: str | os.PathLike[str], model: Model | str | os.PathLike[str] | None = None
 ) -> Iterator[Incident]:
-    """Yield the incidents in some captures, read as one stream, each as it closes.
+    """Yield the incidents in some captures or flow logs, read as one stream, each as it closes.
 
     `model` is a model or its file, by default the shipped one. Input that cannot be used raises InputError.
     """
-    sensor = Sensor(
-        Stream([os.fspath(capture) for capture in captures]), model if isinstance(model, Model) else load_model(model)
-    )
-    return (incident for incident in sensor.events() if isinstance(incident, Incident) and incident.state == "closed")
+    stream = Stream([os.fspath(capture) for capture in captures])
+    events = Sensor(stream, model_for(stream, model)).events()
+    return (incident for incident in events if isinstance(incident, Incident) and incident.state == "closed")

@@ -7,6 +7,7 @@ from wardwatch.model.kernel import Kernel
 from wardwatch.model.rules import weightiest
 from wardwatch.model.tree import Tree
 from wardwatch.sensor.decisions import Alert
+from wardwatch.sensor.families import FAMILIES
 from wardwatch.traffic import features as f
 from wardwatch.traffic.features import COLUMNS
 
@@ -33,6 +34,13 @@ def reason(alert: Alert) -> str:
     mean, peak, rows = (alert.decision[name] for name in ("mean", "peak", "rows"))
     history = f"the device's last {rows} scores (mean {mean:.2f}, peak {peak:.2f})" if rows > 1 else "that alone"
     return " ".join([*sentences, f"The {name} scores this {score:.2f}, and the agent alerts on {history}."])
+
+
+def leading_column(alert: Alert) -> int:
+    """The one that shows the attack best."""
+    if alert.scorer is None:
+        return alert.strangeness.column
+    return max([*_evidence(alert)[1]] or FAMILIES[alert.family].size, key=alert.values.item)
 
 
 def _evidence(alert: Alert) -> tuple[str, dict[int, str]]:

@@ -8,8 +8,8 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
+from wardwatch.output import printable
 from wardwatch.sensor.events import Incident, Notice
-from wardwatch.sensor.families import BY_NAME
 
 _HEADINGS = ("Start (UTC)", "Lasted", "Family", "Attacker", "Victim")
 _STYLES = {1: "bold red", 2: "bold yellow", 3: "bold cyan"}
@@ -26,20 +26,42 @@ def print_table(incidents: Iterable[Incident], console: Console) -> None:
     console.print(Text(texts[0], "bold"), soft_wrap=True)
     console.print(box.HORIZONTALS.substitute(console.options).top * min(max(map(len, texts)), console.width))
     for incident, text in zip(ordered, texts[1:], strict=True):
-        line = Text(text)
-        line.highlight_words([incident.family], _STYLES[BY_NAME[incident.family].severity])
-        console.print(line, soft_wrap=True)
-        _print_reason(incident.reason, console)
+        _print_incident(incident, text, console)
+
+
+def print_event(event: Incident | Notice, console: Console) -> None:
+    """As it happens. An incident is shown whole when it opens or escalates, and in one line when it closes."""
+    if isinstance(event, Notice):
+        print_notices([event], console)
+        return
+    start, lasted, family, attacker, victim = _cells(event)
+    if event.state == "open":
+        _print_incident(event, f"{start}  {family}  {attacker} -> {victim}", console)
+    else:
+        console.print(Text(f"{start}  {family}  {attacker} -> {victim}  closed; lasted {lasted}\n"), soft_wrap=True)
+
+
+def _print_incident(incident: Incident, text: str, console: Console) -> None:
+    line = Text(text)
+    line.highlight_words([incident.family], _STYLES[incident.severity])
+    console.print(line, soft_wrap=True)
+    for role, device in (("Attacker", incident.attacker_device), ("Victim", incident.victim_device)):
+        if device and (device.name or device.vendor):
+            criticality = device.criticality and f"{device.criticality} criticality"
+            known = ", ".join(filter(None, (device.name, device.vendor, device.ward, criticality)))
+            console.print(Text(printable(f"    {role}: {known}")), soft_wrap=True)
+    _print_reason(incident.reason, console)
 
 
 def print_notices(notices: Iterable[Notice], console: Console) -> None:
     for notice in sorted(notices, key=lambda notice: notice.time):
-        console.print(Text(f"Notice: {notice.kind} at {notice.device}, {notice.time:%Y-%m-%d %H:%M:%S} UTC"))
+        place = f" at {notice.device}" if notice.device else ""
+        console.print(Text(f"Notice: {notice.kind.replace('_', ' ')}{place}, {notice.time:%Y-%m-%d %H:%M:%S} UTC"))
         _print_reason(notice.reason, console)
 
 
 def _print_reason(reason: str, console: Console) -> None:
-    for sentence in reason.replace(". ", ".\n").splitlines():
+    for sentence in printable(reason).replace(". ", ".\n").splitlines():
         wrapped = textwrap.fill(sentence, max(console.width, 40), initial_indent=" " * 4, subsequent_indent=" " * 6)
         console.print(Text(wrapped, "dim"), soft_wrap=True)
     console.print()

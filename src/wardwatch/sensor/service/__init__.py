@@ -1,0 +1,1 @@
+"""A sensor that is left running: its settings, its queue on disk, its link to the store, and its health."""

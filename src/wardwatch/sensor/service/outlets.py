@@ -1,0 +1,53 @@
+"""Standard output as an output, and which events an output gets."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from wardwatch.sensor.events import Event, Health, Incident
+from wardwatch.sensor.outputs import Output
+from wardwatch.sensor.outputs.formats import Format, line
+
+
+class Screen:
+    """Lines of JSON or, with no format, text for a person, who is spared the heartbeats."""
+
+    def __init__(self, format: Format | None, sensor: str) -> None:
+        self._format, self._sensor = format, sensor
+
+    def send(self, events: Sequence[Event]) -> None:
+        # Python would wait at exit for a thread that is stuck inside `sys.stdout`.
+        unwritten = "".join(map(self._text, events)).encode(sys.stdout.encoding, "backslashreplace")
+        while unwritten:
+            unwritten = unwritten[os.write(1, unwritten) :]
+
+    def close(self) -> None:
+        pass
+
+    def _text(self, event: Event) -> str:
+        if self._format:
+            return line(event, self._format, self._sensor) + "\n"
+        if isinstance(event, Health):
+            return ""
+        from rich.console import Console
+
+        from wardwatch.sensor.terminal import print_event
+
+        text = io.StringIO()
+        print_event(event, Console(file=text, force_terminal=sys.stdout.isatty()))
+        return text.getvalue()
+
+
+class Announcing:
+    """Keeps suppressed incidents, which only the store records, from an output."""
+
+    def __init__(self, output: Output) -> None:
+        self._output = output
+
+    def send(self, events: Sequence[Event]) -> None:
+        if announced := [event for event in events if not (isinstance(event, Incident) and event.suppressed_by)]:
+            self._output.send(announced)
+
+    def close(self) -> None:
+        self._output.close()

@@ -1,0 +1,137 @@
+"""A sensor on a live source. Capture has the main thread, and waits for no disk, database or network."""
+
+import hashlib
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+
+from wardwatch.errors import InputError
+from wardwatch.sensor.events import Incident, Notice
+from wardwatch.sensor.metrics import serve_metrics
+from wardwatch.sensor.outputs import Output
+from wardwatch.sensor.pipeline import Sensor
+from wardwatch.sensor.service.health import Monitor, sensor_notice
+from wardwatch.sensor.service.link import StoreLink
+from wardwatch.sensor.service.models import ModelFile
+from wardwatch.sensor.service.outlets import Announcing
+from wardwatch.sensor.service.post import Post
+from wardwatch.sensor.service.settings import Settings
+from wardwatch.sensor.service.setup import apply_site, open_outputs
+
+log = logging.getLogger(__name__)
+
+_PULSE_SECONDS, _SYNC_SECONDS, _PRUNE_SECONDS = 0.5, 2.0, 3600
+_PATIENCE_SECONDS = 10
+
+
+class Service:
+    """`reread` gives the settings anew, when SIGHUP asks for that."""
+
+    def __init__(self, sensor: Sensor, settings: Settings, screen: Output, reread: Callable[[], Settings]) -> None:
+        self._sensor, self._settings, self._reread = sensor, settings, reread
+        self._model = ModelFile(settings.model)
+        self._model.give_to(sensor)
+        apply_site(sensor, settings)
+        self._outputs = {"standard output": Announcing(screen), **open_outputs(settings)}
+        self._link = StoreLink(settings.store, settings.name) if settings.store else None
+        if self._link:
+            self._outputs[f"store {self._link.place}"] = self._link
+            with suppress(OSError):  # an outage, which the queue will outlast
+                self._link.steer(sensor)
+        self._ended, self._is_asked_to_reload = threading.Event(), False
+        self._pruned = -float("inf")
+
+    def events(self) -> Iterator[Incident | Notice]:
+        """Run until the source ends or is stopped. Each event has been handed to the outputs when it is yielded."""
+        settings = self._settings
+        queue = settings.state / f"queue-{hashlib.sha256(settings.name.encode()).hexdigest()[:12]}"
+        self._post = Post(queue, settings.queue_megabytes << 20, self._outputs)
+        self._monitor = Monitor(self._sensor, self._post, self._model.name, settings.silent_seconds)
+        self._post.send(replace(self._monitor.health(), time=self._monitor.started))
+        self._beaten = time.monotonic()
+        with ExitStack() as running:
+            running.callback(self._finish)
+            if settings.metrics:
+                running.enter_context(serve_metrics(settings.metrics, self._monitor.health))
+            running.enter_context(self._repeating(self._pulse, _PULSE_SECONDS))
+            if self._link:
+                running.enter_context(self._repeating(self._sync, _SYNC_SECONDS))
+            running.callback(self._ended.set)
+            previous = signal.signal(signal.SIGHUP, lambda *_: setattr(self, "_is_asked_to_reload", True))
+            running.callback(signal.signal, signal.SIGHUP, previous)
+            log.info("listening on %s", self._monitor.health().source)
+            for event in self._sensor.events():
+                self._post.send(event)
+                self._monitor.count(event)
+                yield event
+
+    @contextmanager
+    def _repeating(self, chore: Callable[[], None], seconds: float) -> Iterator[None]:
+        def repeat() -> None:
+            complaint = None
+            while not self._ended.wait(seconds):
+                try:
+                    chore()
+                    complaint = None
+                except Exception as error:  # the next round may work, and capture must go on meanwhile
+                    if complaint != str(error):
+                        log.warning("%s", complaint := str(error))
+
+        thread = threading.Thread(target=repeat, name="wardwatch-chore", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            thread.join(_PATIENCE_SECONDS)
+
+    def _pulse(self) -> None:
+        for notice in self._monitor.news():
+            self._post.send(notice)
+        if time.monotonic() >= self._beaten + self._settings.heartbeat_seconds:
+            self._beaten = time.monotonic()
+            self._post.send(self._monitor.health())
+        if self._is_asked_to_reload or self._model.has_changed:
+            self._reload()
+
+    def _reload(self) -> None:
+        is_asked, self._is_asked_to_reload = self._is_asked_to_reload, False
+        try:
+            model = self._model
+            if is_asked:
+                settings = self._reread()
+                apply_site(self._sensor, settings)
+                model = ModelFile(settings.model)
+            model.give_to(self._sensor)
+            self._model, self._monitor.model = model, model.name
+        except (InputError, OSError) as error:
+            self._post.send(sensor_notice(f"The sensor goes on as it was: {error}"))
+        else:
+            what = "its rules, its asset list and the model" if is_asked else "the model"
+            self._post.send(sensor_notice(f"The sensor has taken up {what} {model.name}."))
+
+    def _sync(self) -> None:
+        link, sensor = self._link, self._sensor
+        assert link is not None
+        link.steer(sensor)
+        link.save()
+        sensor.later(lambda: link.hold(sensor.inventory.changed()))
+        if self._settings.interface and time.monotonic() > self._pruned + _PRUNE_SECONDS:
+            self._pruned = time.monotonic()
+            link.store.prune(self._settings.retention_days)
+
+    def _finish(self) -> None:
+        for notice in self._monitor.news(is_last=True):
+            self._post.send(notice)
+        self._post.send(replace(self._monitor.health(), running=False))
+        if self._link:
+            self._link.hold(self._sensor.inventory.changed(everything=True))
+            try:
+                self._link.save()
+            except OSError as error:
+                log.warning("%s; the latest changes to the inventory are not saved", error)
+        if waiting := self._post.close(_PATIENCE_SECONDS):
+            log.warning("%d events wait in %s, and go out when this sensor next runs", waiting, self._settings.state)

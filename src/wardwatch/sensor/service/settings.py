@@ -1,0 +1,78 @@
+"""A sensor's settings, and their TOML file."""
+
+import platform
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from wardwatch.errors import InputError
+from wardwatch.output import state_folder
+from wardwatch.sensor.policy.rules import Rule
+
+_RANGES = {
+    "retention_days": (1, 36_500),
+    "queue_megabytes": (1, 65_536),
+    "ring_megabytes": (1, 2048),
+    "heartbeat_seconds": (1, 86_400),
+    "silent_seconds": (1, 86_400),
+}
+_MOST_OUTPUTS = 32
+
+
+@dataclass(frozen=True)
+class Settings:
+    """docs/sensor.md says what each is for."""
+
+    __pydantic_config__: ClassVar[dict[str, str]] = {"extra": "forbid"}
+
+    interface: str | None = None
+    sensor: str | None = None
+    model: Path | None = None
+    assets: Path | None = None
+    store: str | None = None
+    state: Path = field(default_factory=state_folder)
+    metrics: str | None = None
+    retention_days: int = 400
+    queue_megabytes: int = 64
+    ring_megabytes: int = 64
+    heartbeat_seconds: int = 60
+    silent_seconds: int = 300
+    outputs: tuple[Any, ...] = ()  # `OutputSettings`, whose import a plain `detect` is spared
+    rules: tuple[Rule, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name, (least, most) in _RANGES.items():
+            if not least <= getattr(self, name) <= most:
+                raise ValueError(f"{name} must be from {least} to {most:,}")
+        names = [output.name for output in self.outputs]
+        if len(set(names)) < len(names) or len(names) > _MOST_OUTPUTS:
+            raise ValueError(f"there may be {_MOST_OUTPUTS} outputs, and no two to the same place")
+
+    @property
+    def name(self) -> str:
+        """What the sensor is called in its events."""
+        return self.sensor or ":".join(filter(None, (platform.node(), self.interface)))
+
+
+def read_settings(path: Path) -> Settings:
+    import tomllib
+
+    from pydantic import TypeAdapter, ValidationError
+
+    from wardwatch.sensor.outputs.settings import OutputSettings
+
+    try:
+        given = tomllib.loads(path.read_text("utf-8-sig"))
+        outputs = TypeAdapter(dict[str, list[OutputSettings]]).validate_python({"outputs": given.get("outputs", [])})
+        return TypeAdapter(Settings).validate_python(given | outputs)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the settings: {error.strerror}") from error
+    except ValidationError as error:
+        # Pydantic's own text would show the values, and some are secrets.
+        first = error.errors()[0]
+        place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
+        is_unknown = first["type"] in ("extra_forbidden", "unexpected_keyword_argument")
+        cause = "there is no such setting" if is_unknown else first["msg"].removeprefix("Value error, ")
+        raise InputError(f"{path}{f', {place}' if place else ''}: {cause}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from error
