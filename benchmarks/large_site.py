@@ -1,27 +1,41 @@
 """Count false incidents on large simulated sites that hold no attack.
 
-python benchmarks/large_site.py SEED... [--hours 24] [--activity 0.1] [--model FILE]
+python benchmarks/large_site.py day SEED... [--hours 24] [--activity 0.1] [--model FILE]
+python benchmarks/large_site.py week SEED [--days 7] [--devices 15000] [--keep FOLDER]
+
+`day` runs the model alone on 1,000 busy devices. `week` pipes quiet devices into `wardwatch detect - --store`, accepts
+the baseline after the first day, and follows the command's memory (Linux only).
 """
 
 import argparse
+import json
+import re
+import subprocess
+import sys
 import tempfile
+import time
+from collections import Counter
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
+import numpy as np
+
 from wardwatch import detect
-from wardwatch.simulation import draw_settings, simulate
+from wardwatch.sensor.store import Store
+from wardwatch.simulation import Settings, Simulation, draw_settings, simulate
+from wardwatch.simulation.scenario import play
+from wardwatch.simulation.ward import Ward
+from wardwatch.simulation.wire.frames import CaptureWriter
 
 DEVICES = 1000
 LOOKALIKES_A_DAY = 100
+DAY = 86400
+WARDWATCH = Path(sys.executable).with_name("wardwatch")
+PICK_UP_SECONDS = 15  # for the sensor to notice the baseline
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("seeds", type=int, nargs="+")
-    parser.add_argument("--hours", type=float, default=24)
-    parser.add_argument("--activity", type=float, default=0.1, help="1 is about 150 M packets a day")
-    parser.add_argument("--model")
-    options = parser.parse_args()
+def day(options):
     size = {"devices": DEVICES, "duration": options.hours * 3600, "activity": options.activity, "network": ""}
     events = {"attacks": 0, "lookalikes": round(LOOKALIKES_A_DAY * options.hours / 24)}
     for seed in options.seeds:
@@ -33,6 +47,91 @@ def main():
         print(f"Seed {seed}: {site.packets:,} packets, {len(incidents)} false incidents", flush=True)
         for incident in incidents:
             print(f"  {incident.family} {incident.attacker} -> {incident.victim}: {incident.reason}")
+
+
+def week(options):
+    lookalikes = options.lookalikes * options.days
+    settings = Settings(
+        options.seed, options.devices, options.days * DAY, attacks=0, lookalikes=lookalikes, activity=0, learning=DAY
+    )
+    ward, site = Ward(settings), Simulation()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.keep or Path(scratch)
+        folder.mkdir(exist_ok=True)
+        with (folder / "eve.json").open("w") as output:
+            stream(ward, site, folder / "store.db", output)
+        events = [json.loads(line) for line in (folder / "eve.json").read_text().splitlines()]
+    alerts = {event["wardwatch"]["id"]: event for event in events if event["event_type"] == "alert"}.values()
+    days = Counter()
+    for alert in sorted(alerts, key=lambda alert: alert["timestamp"]):
+        start = datetime.fromisoformat(alert["timestamp"]).timestamp()
+        days[number := int(start - ward.epoch) // DAY + 1] += 1
+        causes = [
+            each.name
+            for each in site.lookalikes
+            if each.start - 2 <= start <= each.end + 2 and {alert["src_ip"], alert["dest_ip"]} & set(each.hosts)
+        ]
+        print(
+            f"Day {number}, {'+'.join(causes) or 'routine'}, {alert['wardwatch']['family']}:",
+            alert["wardwatch"]["reason"],
+        )
+    print("False incidents by day:", [days[number + 1] for number in range(options.days)])
+    print("Notices:", dict(Counter(event["wardwatch"]["kind"] for event in events if event["event_type"] == "notice")))
+
+
+def stream(ward, site, store, output):
+    command = [WARDWATCH, "detect", "-", "--format", "eve", "--store", store]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output) as sensor:
+        writer, days = CaptureWriter(sensor.stdin, ward.epoch, 0, ward.settings.snap_length), 1
+        for packets in play(ward, site):
+            cut = np.searchsorted(packets["time"], days * DAY)
+            writer.write(packets[:cut], ward.timeline.payloads)
+            if cut < len(packets):
+                sensor.stdin.flush()
+                if days == 1:
+                    accept(store, ward.epoch + DAY)
+                report(days, writer.packets, sensor.pid)
+                writer.write(packets[cut:], ward.timeline.payloads)
+                days += 1
+        report(days, writer.packets, sensor.pid)
+    if sensor.returncode:
+        sys.exit(f"detect ended with status {sensor.returncode}")
+
+
+def accept(path, second):
+    """A day passes in seconds here, so wait for the store to have caught up with it."""
+    with Store(path, create=False) as store:
+        before = None
+        while (devices := store.devices()) != before or max((d.last_seen for d in devices), default=0) < second - 3600:
+            before = devices
+            time.sleep(5)
+    subprocess.run([WARDWATCH, "baseline", "accept", "--store", path, "--by", "benchmark"], check=True)
+    time.sleep(PICK_UP_SECONDS)
+
+
+def report(days, packets, pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    now, peak = (int(re.search(rf"{name}:\s*(\d+)", status)[1]) * 1024 / 1e6 for name in ("VmRSS", "VmHWM"))
+    print(f"After day {days}: {packets:,} packets, {now:.0f} MB resident, {peak:.0f} MB at the peak", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    commands = parser.add_subparsers(required=True)
+    busy, quiet = commands.add_parser("day"), commands.add_parser("week")
+    busy.add_argument("seeds", type=int, nargs="+")
+    busy.add_argument("--hours", type=float, default=24)
+    busy.add_argument("--activity", type=float, default=0.1, help="1 is about 150 M packets a day")
+    busy.add_argument("--model")
+    busy.set_defaults(run=day)
+    quiet.add_argument("seed", type=int)
+    quiet.add_argument("--days", type=int, default=7)
+    quiet.add_argument("--devices", type=int, default=15_000)
+    quiet.add_argument("--lookalikes", type=int, default=LOOKALIKES_A_DAY, help="a day")
+    quiet.add_argument("--keep", type=Path, help="a new folder for the store and the EVE lines")
+    quiet.set_defaults(run=week)
+    options = parser.parse_args()
+    options.run(options)
 
 
 if __name__ == "__main__":

@@ -35,9 +35,16 @@ def simulate(
     from rich.progress import Progress
 
     from wardwatch import simulation
-    from wardwatch.traffic.labels import labels_path
+    from wardwatch.simulation.attacks.policy import VARIANTS
+    from wardwatch.simulation.scenario import learning_path
+    from wardwatch.traffic.labels import POLICY, labels_path
 
     base = simulation.draw_settings(seed) if varied else simulation.Settings(seed=seed)
+    if not family and set(variant or ()) & set(VARIANTS):
+        base = replace(base, families=(*base.families, POLICY))
+    if family == [POLICY]:
+        # The other look-alikes bring new hosts and peers, which is just what this family reports.
+        base = replace(base, attacks=len(VARIANTS), lookalikes=0, duration=max(base.duration, 600))
     changes = _given(
         devices=devices,
         network="" if devices else None,  # a drawn network may be too small for them
@@ -52,6 +59,10 @@ def simulate(
         mirror=replace(base.mirror, **_given(duplicates=duplicates, one_way=one_way, loss=loss)),
     )
     settings = replace(base, **changes)
+    if POLICY in settings.families:
+        # Long enough for the rarest habit of the routine, and for all lasting connections to open.
+        learning = max(1000 / (settings.activity or 1), settings.duration / 2, 600)
+        settings = replace(settings, learning=learning, duration=learning + settings.duration)
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("simulating", total=settings.duration)
@@ -67,6 +78,8 @@ def simulate(
         len(result.lookalikes),
         labels_path(output),
     )
+    if settings.learning:
+        logging.getLogger(__name__).info("the time before, to learn a baseline from, is in %s", learning_path(output))
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -1,24 +1,29 @@
 """Places attacks and look-alikes in a ward's routine, and writes the capture and its labels."""
 
-import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
+
+import numpy as np
 
 from wardwatch.errors import InputError
 from wardwatch.output import whole_file
-from wardwatch.simulation.attacks import ATTACKS
+from wardwatch.simulation.attacks import ATTACKS, policy
 from wardwatch.simulation.lookalikes import LOOKALIKES
+from wardwatch.simulation.regulars import Regulars
 from wardwatch.simulation.routine import start_routine
-from wardwatch.simulation.settings import Settings
-from wardwatch.simulation.ward import Ward
+from wardwatch.simulation.settings import LEAST_WATCHED, Settings
+from wardwatch.simulation.ward import Cast, Ward
 from wardwatch.simulation.wire.addresses import ips
 from wardwatch.simulation.wire.frames import CaptureWriter, timestamp
 from wardwatch.simulation.wire.packets import Packets
-from wardwatch.traffic.labels import Attack, labels_path, write_labels
+from wardwatch.traffic.labels import POLICY, Attack, labels_path, write_labels
 
-_FAMILY = {name: family for family, variants in ATTACKS.items() for name in variants}
+_VARIANTS = {family: list(variants) for family, variants in ATTACKS.items()} | {POLICY: list(policy.VARIANTS)}
+_FAMILY = {name: family for family, variants in _VARIANTS.items() for name in variants}
 _LATEST_START = 0.6  # of the duration, which leaves the rest for the attack or look-alike itself
 
 
@@ -41,26 +46,44 @@ class Simulation:
     packets: int = 0
 
 
+def learning_path(capture: Path) -> Path:
+    return capture.with_name(f"{capture.stem}.learning.pcap")
+
+
 def simulate(path: Path, settings: Settings, progress: Callable[[float], object] | None = None) -> Simulation:
-    """Write a pcap file and its labels. `progress` is told the simulated seconds that are done."""
+    """Write a pcap file and its labels. `progress` is told the simulated seconds that are done.
+
+    A learning period goes to a file of its own, at `learning_path`.
+    """
     if path.suffix.lower() in (".gz", ".pcapng", ".csv"):
         raise InputError(f"{path}: the simulator writes uncompressed pcap; give a name that ends in .pcap")
+    paths = [learning_path(path), path] if settings.learning else [path]
     ward, result = Ward(settings), Simulation()
-    events = _plan(ward, result)
-    with whole_file(path) as scratch:
-        with scratch.open("wb") as file:
-            start_routine(ward)
-            writer = CaptureWriter(file, ward.epoch, settings.vlan, settings.snap_length)
-            for packets in ward.timeline.slices(events):
-                settings.mirror.distort(packets, ward.dice.rng)
-                writer.write(packets, ward.timeline.payloads)
-                if progress and len(packets):
-                    progress(float(packets["time"][-1]))
-        result.packets = writer.packets
+    slices = play(ward, result)
+    with ExitStack() as stack:
+        files = [stack.enter_context(stack.enter_context(whole_file(each)).open("wb")) for each in paths]
+        writers = [CaptureWriter(file, ward.epoch, settings.vlan, settings.snap_length) for file in files]
+        for packets in slices:
+            learned = np.searchsorted(packets["time"], settings.learning)
+            writers[0].write(packets[:learned], ward.timeline.payloads)
+            writers[-1].write(packets[learned:], ward.timeline.payloads)
+            if progress and len(packets):
+                progress(float(packets["time"][-1]))
+        result.packets = writers[-1].packets
         result.attacks.sort(key=lambda attack: attack.start)
         result.lookalikes.sort(key=lambda lookalike: lookalike.start)
-        write_labels(result.attacks, labels_path(path))
+        for each in paths:
+            write_labels(result.attacks if each == path else [], labels_path(each))
     return result
+
+
+def play(ward: Ward, result: Simulation) -> Iterator[Packets]:
+    """The packets as the mirror port shows them, a slice at a time. Attacks and look-alikes are noted in `result`."""
+    events = _plan(ward, result)
+    start_routine(ward)
+    for packets in ward.timeline.slices(events):
+        ward.settings.mirror.distort(packets, ward.dice.rng)
+        yield packets
 
 
 def _plan(ward: Ward, result: Simulation) -> list[tuple[float, Callable[[float], None]]]:
@@ -72,29 +95,46 @@ def _plan(ward: Ward, result: Simulation) -> list[tuple[float, Callable[[float],
     attacks = [name for name in attacks if _FAMILY[name] in settings.families]
     if settings.attacks and not attacks:
         raise InputError("no attack variant belongs to the chosen families")
+    variants = {name: variant for family in ATTACKS.values() for name, variant in family.items()}
+    if settings.learning:
+        regulars = Regulars(ward)
+        variants |= {name: partial(variant, regulars=regulars) for name, variant in policy.VARIANTS.items()}
+    elif POLICY in settings.families:
+        raise InputError("the family policy needs a learning period")
     if settings.plain:
-        attacks.sort(key=lambda name: list(ATTACKS[_FAMILY[name]]).index(name))
+        attacks.sort(key=lambda name: _VARIANTS[_FAMILY[name]].index(name))
     else:
         rng.shuffle(attacks)
     lookalikes = [name for name in LOOKALIKES if name in settings.variants] or list(LOOKALIKES)
     rng.shuffle(lookalikes)
     events: list[Callable[[float], None]] = [
-        partial(place, ward, result, name)
-        for place, names, count in ((_attack, attacks, settings.attacks), (_lookalike, lookalikes, settings.lookalikes))
-        for name in itertools.islice(itertools.cycle(names), count)
+        *(partial(_attack, ward, result, name, variants[name]) for name in islice(cycle(attacks), settings.attacks)),
+        *(partial(_lookalike, ward, result, name) for name in islice(cycle(lookalikes), settings.lookalikes)),
     ]
+    return list(zip(_starts(ward), events, strict=True))
+
+
+def _starts(ward: Ward) -> list[float]:
+    """Of the attacks, and then of the look-alikes."""
+    settings, rng = ward.settings, ward.dice.rng
+    if settings.learning:
+        attacks = rng.uniform(settings.learning + 10, settings.duration - LEAST_WATCHED / 2, settings.attacks)
+        return [
+            *attacks.tolist(),
+            *rng.uniform(10, settings.duration - LEAST_WATCHED / 2, settings.lookalikes).tolist(),
+        ]
     # A large ward's long capture has events to its end; they still get a day to run in.
     latest = max(_LATEST_START * settings.duration, settings.duration - 86400)
-    starts = rng.uniform(0.02 * settings.duration, latest, len(events))
+    starts = rng.uniform(0.02 * settings.duration, latest, settings.attacks + settings.lookalikes)
     if settings.abrupt and settings.attacks:
         starts[0] = 0
-    return list(zip(starts.tolist(), events, strict=True))
+    return list(starts.tolist())
 
 
-def _attack(ward: Ward, result: Simulation, name: str, start: float) -> None:
+def _attack(ward: Ward, result: Simulation, name: str, variant: Callable[[Ward, float], Cast], start: float) -> None:
     ward.dice.plain = ward.settings.plain
     with ward.timeline.recording() as parts:
-        cast = ATTACKS[_FAMILY[name]][name](ward, start)
+        cast = variant(ward, start)
     ward.dice.plain = False
     for part in parts:
         part["attack"] = True

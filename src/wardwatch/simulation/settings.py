@@ -9,8 +9,10 @@ import numpy as np
 from wardwatch.errors import InputError
 from wardwatch.simulation.dice import Dice
 from wardwatch.simulation.wire.mirror import Mirror
-from wardwatch.traffic.features import FAMILIES
+from wardwatch.traffic import features
+from wardwatch.traffic.labels import FAMILIES
 
+LEAST_WATCHED = 600
 _LIMITS = {
     "seed": (0, 2**63),
     "devices": (1, 30_000),
@@ -32,7 +34,7 @@ class Settings:
     devices: int = 40
     duration: float = 600.0
     attacks: int = 6
-    families: tuple[str, ...] = FAMILIES
+    families: tuple[str, ...] = features.FAMILIES
     lookalikes: int = 8
     variants: tuple[str, ...] = ()  # names of attack variants or look-alikes to use in place of all
     plain: bool = True  # attacks of middling strength and the commonest habits, each family in turn
@@ -45,6 +47,7 @@ class Settings:
     ipv6: bool = False
     midway: bool = True  # most lasting connections were opened before the capture began
     abrupt: bool = False  # the first attack begins with the capture
+    learning: float = 0.0  # the first seconds of the duration, with no attack. The family `policy` needs them
 
     def __post_init__(self) -> None:
         limits = [(name, getattr(self, name), *limit) for name, limit in _LIMITS.items()]
@@ -54,6 +57,8 @@ class Settings:
         for family in self.families:
             if family not in FAMILIES:
                 raise InputError(f"the family {family!r} is not one of {', '.join(FAMILIES)}")
+        if self.learning and not LEAST_WATCHED <= self.learning <= self.duration - LEAST_WATCHED:
+            raise InputError(f"a learning period and what follows it must each last {LEAST_WATCHED} seconds or more")
         self.subnet()
 
     def subnet(self) -> ipaddress.IPv4Network:

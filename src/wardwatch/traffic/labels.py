@@ -11,8 +11,11 @@ from pathlib import Path
 
 from wardwatch.errors import InputError
 from wardwatch.output import whole_file
-from wardwatch.traffic.features import FAMILIES
+from wardwatch.traffic.features import FAMILIES as MODELLED
 
+POLICY = "policy"
+FAMILIES = (*MODELLED, POLICY)
+"""Those that a label can have. A baseline finds the last, and no model does."""
 COLUMNS = ("family", "attacker", "victim", "start", "end", "note")
 
 _REQUIRED = COLUMNS[:-1]

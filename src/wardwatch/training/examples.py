@@ -15,7 +15,7 @@ from wardwatch.sensor.families import FAMILIES
 from wardwatch.sensor.trees import views_of
 from wardwatch.traffic import features as f
 from wardwatch.traffic.bits import Records
-from wardwatch.traffic.labels import Attack
+from wardwatch.traffic.labels import POLICY, Attack
 from wardwatch.traffic.packets import SECOND
 from wardwatch.traffic.parties import covers
 from wardwatch.traffic.stream import Stream
@@ -67,6 +67,7 @@ class _Found(NamedTuple):
 
 
 def harvest(capture: Path, attacks: Sequence[Attack]) -> Harvest:
+    attacks = [attack for attack in attacks if attack.family != POLICY]  # to a model, ordinary traffic
     stream = Stream([capture])
     found: dict[View, list[_Found]] = {view: [] for view in VIEWS}
     labeller = Labeller(attacks)
@@ -111,6 +112,8 @@ class Labeller:
         labels = np.full(len(leads), _BENIGN)
         seconds = leads["second"]
         for number, attack in enumerate(self._attacks):
+            if attack.family == POLICY:
+                continue
             near = np.flatnonzero((seconds >= int(attack.start)) & (seconds <= attack.end + _AFTERMATH_SECONDS))
             family = f.FAMILIES.index(attack.family)
             near = near[np.isin(leads["family"][near], (family, *_ALSO_TRUE.get(family, ())))]

@@ -113,9 +113,10 @@ class Uploads:
         # One burst with a trickle around it is not sustained.
         is_sustained = seconds >= _SUSTAINED_SECONDS and len(sizes) > 2 and max(sizes) < 0.75 * sum(sizes)
         if is_sustained and sum(sizes) > max(LEAST_UPLOAD, _UPLOAD_FACTOR * usual):
+            most = f"{usual / 1e6:,.0f}" if usual else "under 1"
             reason = (
                 f"{contact.client_address} sent {sum(sizes) / 1e6:,.0f} MB to {contact.server_address} "
                 f"({service_text(contact)}) in about {round(seconds / 60) + 1} minutes. The most that the accepted "
-                f"baseline has for {UPLOAD_SECONDS // 60} minutes is {f'{usual / 1e6:,.0f}' if usual else 'under 1'} MB."
+                f"baseline has for {UPLOAD_SECONDS // 60} minutes is {most} MB."
             )
             yield Finding("upload", server, None, reason)
