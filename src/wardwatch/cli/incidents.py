@@ -24,7 +24,7 @@ def incidents(
     since: Annotated[str | None, Option(metavar="TIME", help="Such as 2026-03-01 or 2026-03-01T14:30, in UTC.")] = None,
     until: Annotated[str | None, Option(metavar="TIME", help="Only those that started before this.")] = None,
     family: Annotated[str | None, Option(metavar="NAME", help="Such as scan or flood.")] = None,
-    severity: Annotated[int | None, Option(min=1, max=4, metavar="N", help="1 is highest.")] = None,
+    severity: Annotated[int | None, Option(min=1, max=3, metavar="N", help="1 is highest.")] = None,
     state: Annotated[Literal["open", "closed"] | None, Option(help="Whether it still goes on.")] = None,
     verdict: Annotated[Literal["attack", "false_alarm", "none"] | None, Option(help="Its current verdict.")] = None,
     suppressed: Annotated[bool | None, Option(help="Only those that were, or were not.", show_default="both")] = None,

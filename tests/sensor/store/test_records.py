@@ -57,6 +57,14 @@ def test_only_this_sensors_open_incidents_are_closed(store):
     assert store.incident("a").incident.state == "closed"
 
 
+def test_the_latest_news_of_an_incident_is_kept_and_it_stays_closed(store):
+    early, late = incident(family="anomaly"), incident(state="open", last_seen=at(50))
+    for id, order in (("a", (early, late)), ("b", (late, early))):
+        for stage in order:
+            store.add([replace(stage, id=id)], "icu")
+        assert store.incident(id).incident == incident(id, last_seen=at(50))
+
+
 def test_filters_and_pages(store):
     turned = {"attacker": "10.0.0.1", "victim": "10.0.0.7", "attacker_device": Named(PUMP), "victim_device": None}
     store.add([incident("a"), incident("b", 5, family="scan", severity=1, **turned)], "icu")

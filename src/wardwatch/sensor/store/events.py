@@ -75,11 +75,17 @@ class Events(Database):
     def _add_incidents(self, connection: Connection, rows: list[dict[str, Any]]) -> None:
         known = connection.execute(select(incidents).where(incidents.c.id.in_([row["id"] for row in rows])))
         latest = {row["id"]: dict(row) for row in known.mappings()}
+        still_open = {id for id, row in latest.items() if row["is_open"]}
+        closed = (latest.keys() - still_open) | {row["id"] for row in rows if not row["is_open"]}
         changed = {}
         for row in rows:
             before = latest.get(row["id"], row)
             if _progress(row) >= _progress(before):
                 latest[row["id"]] = changed[row["id"]] = row | {"verdict": before["verdict"]}
+        for id in closed & changed.keys():
+            changed[id]["is_open"] = False
+        if ended := (closed & still_open) - changed.keys():
+            connection.execute(update(incidents).where(incidents.c.id.in_(ended)).values(is_open=False))
         for into in (incidents, details):
             names = into.c.keys()
             self._put(connection, into, [{name: row[name] for name in names} for row in changed.values()])
@@ -95,8 +101,8 @@ class Events(Database):
             self._put(connection, heartbeats, [place | beat | stamp])
 
 
-def _progress(row: dict[str, Any]) -> tuple[bool, int, int]:
-    return not row["is_open"], row["last_seen"], row["opened"]
+def _progress(row: dict[str, Any]) -> tuple[int, int, bool]:
+    return row["last_seen"], row["opened"], not row["is_open"]
 
 
 def _notice_row(notice: Notice) -> dict[str, Any]:

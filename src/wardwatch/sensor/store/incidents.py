@@ -58,6 +58,8 @@ class Incidents(Database):
             "sensor": key(sensor),
         }
         tests = [c[name] == value for name, value in facets.items() if value is not None]
+        if device or address:  # written so, a facet cannot draw SQLite away from the party's far better index
+            tests = [test.is_(True) for test in tests]
         if since:
             tests.append(c.first_seen >= microseconds(since))
         if until:

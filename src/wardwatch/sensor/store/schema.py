@@ -41,15 +41,12 @@ incidents = Table(
     Column("victim_device", _Key),
     Index("incidents_by_stored", "stored"),
 )
-# Each index is in the order of a list. A facet has few values, so its index holds the others too: any mix of them is
-# then answered without a visit to the table.
-FACETS = ("family", "severity", "is_open", "is_suppressed", "verdict", "sensor")
+# Each index is in the order of a list and holds the facets, so any mix of those is tested without a visit to the table.
+_FACETS = ("family", "severity", "is_open", "is_suppressed", "verdict", "sensor")
 _PARTIES = ("attacker", "victim", "attacker_mac", "attacker_device", "victim_device")
-Index("incidents_by_time", *incidents.c["first_seen", "id", *FACETS])
-for _name in FACETS:
-    Index(f"incidents_by_{_name}", *incidents.c[_name, "first_seen", "id", *(f for f in FACETS if f != _name)])
-for _name in _PARTIES:
-    Index(f"incidents_by_{_name}", *incidents.c[_name, "first_seen", "id"])
+Index("incidents_by_time", *incidents.c["first_seen", "id", *_FACETS])
+for _name in _FACETS + _PARTIES:
+    Index(f"incidents_by_{_name}", *incidents.c[_name, "first_seen", "id", *(f for f in _FACETS if f != _name)])
 
 details = Table(
     "incident_details",

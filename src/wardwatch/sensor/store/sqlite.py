@@ -1,5 +1,6 @@
 """A store in a SQLite file."""
 
+import errno
 import sqlite3
 import time
 from contextlib import suppress
@@ -10,6 +11,7 @@ from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.exc import OperationalError
 
 from wardwatch.errors import InputError
+from wardwatch.sensor.store.database import StoreUnavailable
 
 __all__ = ["LOCK", "check", "engine", "insert", "is_misuse", "settle"]
 
@@ -27,8 +29,9 @@ def engine(url: URL, create: bool, patience: float) -> Engine:
             raise InputError(f"{path}: {'it is not a file' if path.exists() else 'there is no store here'}")
         if create and not path.stat().st_size:
             path.chmod(0o600)  # SQLite gives the files beside it the same mode
-    except (PermissionError, FileExistsError, NotADirectoryError, FileNotFoundError) as error:
-        raise InputError(f"{path}: cannot keep a store here: {error.strerror}") from error
+    except OSError as error:
+        fault = StoreUnavailable if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO) else InputError
+        raise fault(f"{path}: cannot keep a store here: {error.strerror}") from error
 
     def connect() -> sqlite3.Connection:
         # With mode=rw, a store that was deleted does not come back as an empty file that all can read.

@@ -60,9 +60,21 @@ def upgrade() -> None:
         sa.Column("victim_device", KEY),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("incidents_by_attacker", "incidents", ["attacker", "first_seen", "id"])
-    op.create_index("incidents_by_attacker_device", "incidents", ["attacker_device", "first_seen", "id"])
-    op.create_index("incidents_by_attacker_mac", "incidents", ["attacker_mac", "first_seen", "id"])
+    op.create_index(
+        "incidents_by_attacker",
+        "incidents",
+        ["attacker", "first_seen", "id", "family", "severity", "is_open", "is_suppressed", "verdict", "sensor"],
+    )
+    op.create_index(
+        "incidents_by_attacker_device",
+        "incidents",
+        ["attacker_device", "first_seen", "id", "family", "severity", "is_open", "is_suppressed", "verdict", "sensor"],
+    )
+    op.create_index(
+        "incidents_by_attacker_mac",
+        "incidents",
+        ["attacker_mac", "first_seen", "id", "family", "severity", "is_open", "is_suppressed", "verdict", "sensor"],
+    )
     op.create_index(
         "incidents_by_family",
         "incidents",
@@ -99,8 +111,16 @@ def upgrade() -> None:
         "incidents",
         ["verdict", "first_seen", "id", "family", "severity", "is_open", "is_suppressed", "sensor"],
     )
-    op.create_index("incidents_by_victim", "incidents", ["victim", "first_seen", "id"])
-    op.create_index("incidents_by_victim_device", "incidents", ["victim_device", "first_seen", "id"])
+    op.create_index(
+        "incidents_by_victim",
+        "incidents",
+        ["victim", "first_seen", "id", "family", "severity", "is_open", "is_suppressed", "verdict", "sensor"],
+    )
+    op.create_index(
+        "incidents_by_victim_device",
+        "incidents",
+        ["victim_device", "first_seen", "id", "family", "severity", "is_open", "is_suppressed", "verdict", "sensor"],
+    )
     op.create_table(
         "notices",
         sa.Column("id", KEY, nullable=False),
