@@ -1,27 +1,283 @@
-"""The inventory."""
+"""The inventory: from the tracker's sightings to devices, contacts and notices."""
 
+import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
 
-from wardwatch.sensor.events import Incident, Notice
-from wardwatch.sensor.inventory.devices import Contact, Device
+from wardwatch.sensor.events import Incident, Named, Notice
+from wardwatch.sensor.inventory import naming
+from wardwatch.sensor.inventory.addresses import address_text, is_local, link_id, vendor_of
+from wardwatch.sensor.inventory.assets import Assets
+from wardwatch.sensor.inventory.devices import UPLOAD_SECONDS, Contact, Device, Link, Service
+from wardwatch.sensor.inventory.notices import Arrivals, Silences, is_silent
+from wardwatch.sensor.inventory.register import DAY, Register
+from wardwatch.traffic.packets import mac_text, protocol_name
+from wardwatch.traffic.protocols.applications import APPLICATIONS, MEDICAL
+from wardwatch.traffic.tracking.sightings import END, HEARD, TIE
 from wardwatch.traffic.tracking.tracker import Rows
+
+_REVIEW_SECONDS = 60
+_LINK_SILENT_SECONDS = 300
+_STORED_LAG_SECONDS = 900
+_NUMBERS = "kind second vlan high low mac first last server_high server_low server_mac protocol port application sent"
 
 
 class Inventory:
-    def __init__(self) -> None:
-        self.devices: dict[str, Device] = {}
+    """With `announce` off it gives no notices."""
+
+    def __init__(self, assets: Assets | None = None, announce: bool = True) -> None:
+        self._register, self._arrivals, self._silences = Register(), Arrivals(), Silences()
+        self.devices = self._register.devices
+        self._assets, self._announce = assets, announce
+        self._heard = self._listening_since = self._review = self._day = self._stretch = 0
+        self._uploads: dict[tuple[str, Service], int] = {}  # in this stretch
+        self._named_at: dict[str, int] = {}  # when a device first gave its own name
+
+    @property
+    def evictions(self) -> int:
+        """How many devices and links were given up or refused for lack of room."""
+        return self._register.evictions
+
+    def set_assets(self, assets: Assets | None) -> None:
+        self._assets = assets or Assets()
+        for device in self.devices.values():
+            self._look_up(device)
 
     def events(self, rows: Rows) -> Iterator[Contact | Notice]:
         """Take in a batch, before its incidents are named."""
-        yield from ()
+        sightings = rows.sightings
+        for at, (kind, second, vlan, high, low, mac, first, last, *tie) in enumerate(
+            sightings[_NUMBERS.split()].tolist()
+        ):
+            if second != self._heard:
+                yield from self._notices_until(second)
+                if not 0 < second - self._heard <= _LINK_SILENT_SECONDS:
+                    self._listening_since, self._review = second, (second // _REVIEW_SECONDS + 1) * _REVIEW_SECONDS
+                self._heard = second
+            if kind == END:
+                yield from self._arrivals.notices(second, is_end=True)
+                continue
+            address = address_text(high, low)
+            device = self._device(address, mac, vlan or None, first, second)
+            if kind == TIE:
+                if contact := self._contact(second, device, address, vlan or None, tie):
+                    yield contact
+            elif device and kind == HEARD:
+                self._hear(device, last)
+            elif device:
+                name = sightings[at]["name"]
+                self._name(device, kind, name["text"][: name["size"]].tobytes(), second)
+        yield from self._notices_until(rows.second)
 
     def named(self, incident: Incident) -> Incident:
         """With its devices, and the severity that their criticality gives it."""
-        return incident
+        # What was learned after its evidence may or may not be in this batch, so it is left out.
+        before = max(incident.opened.timestamp(), math.floor(incident.last_seen.timestamp()) + 1)
+        attacker = incident.attacker_device or self._shown(self._attacker(incident, before), before)
+        victim = incident.victim_device or self._shown(self._party(incident.victim, incident.vlan, before), before)
+        is_critical = any(device and device.criticality == "high" for device in (attacker, victim))
+        severity = max(incident.severity - is_critical, 1)
+        return replace(incident, attacker_device=attacker, victim_device=victim, severity=severity)
 
-    def changed(self) -> list[Device]:
-        """Copies, for another thread to store, of the devices that have changed since the last call."""
-        return []
+    def changed(self, everything: bool = False) -> list[Device]:
+        """Copies, for another thread to store, of the devices that have changed since the last call.
+
+        That a device was heard again counts as a change only every quarter of an hour, so end a run with `everything`.
+        """
+        devices = list((self.devices if everything else self._register.changed).values())
+        self._register.changed.clear()
+        for device in devices:
+            device.vendor = device.vendor or vendor_of(device.mac)
+        return [_copied(device) for device in devices]
+
+    def removed(self) -> list[str]:
+        """The ids that have gone since the last call: evicted, or an address that has turned out to be a MAC's."""
+        ids = list(self._register.removed)
+        self._register.removed.clear()
+        return ids
 
     def restore(self, devices: Iterable[Device]) -> None:
         """Merge in stored devices, at the start or later."""
+        register, stored = self._register, sorted(devices, key=lambda device: (-device.last_seen, device.id))
+        for other in stored:
+            self._arrivals.waiting.pop(other.id, None)
+            self._arrivals.earliest = min(self._arrivals.earliest, other.first_seen)
+            if device := self.devices.get(other.id):
+                register.join(device, other)
+                register.changed[device.id] = device
+            elif register.add(device := _copied(other)):
+                del register.changed[device.id]
+                if is_silent(device, stored[0].last_seen - device.last_seen):  # which the last run will have said
+                    self._silences.told.add(device.id)
+                for at, address in enumerate(device.addresses):
+                    holder = register.holder(address, device.vlan)
+                    if (at == 0 or ":" in address) and not (holder and holder.mac and holder.vlan == device.vlan):
+                        register.let(address, (0, device.vlan, device))
+                self._look_up(device)
+        for other in stored:
+            if not other.mac and other.id in self.devices:
+                for address in other.addresses:
+                    self._absorb(address, 0)
+
+    def _device(self, address: str, mac: int, vlan: int | None, first: int, second: int) -> Device | None:
+        """The device that a real host is, unless that is on the internet."""
+        register = self._register
+        holder = register.holder(address, vlan)
+        if mac:
+            identity = link_id(vlan or 0, mac)
+            if holder and holder.id == identity:
+                return holder
+        elif holder or not (is_local(address) or (self._assets and self._assets.find(None, [address]))):
+            return holder
+        else:
+            identity = f"{vlan or 0}/{address}"
+        device = self.devices.get(identity)
+        if device is None:
+            device = Device(identity, first, first, mac_text(mac) if mac else None, vlan)
+            if not register.add(device):
+                return None
+            if self._announce:
+                self._arrivals.add(device)
+        register.place(device, address, second)
+        self._absorb(address, second)
+        for one in (device, holder):
+            if one and one.id in self.devices:
+                self._look_up(one)
+        return device
+
+    def _absorb(self, address: str, second: int) -> None:
+        """What was known only by an address belongs to the device that turns out to have it on its link."""
+        register = self._register
+        device = next((holder for holder in register.holders(address) if holder.mac), None)
+        if device is None:
+            return
+        for vlan in sorted({holder.vlan or 0 for holder in register.holders(address)}):
+            if other := self.devices.get(f"{vlan}/{address}"):
+                if other.vlan != device.vlan:
+                    register.let(address, (second, other.vlan, None))
+                register.remove(other)
+                register.join(device, other)
+                register.changed[device.id] = device
+                self._named_at[device.id] = max(second, self._named_at.get(device.id, 0))
+                if not self._arrivals.waiting.pop(other.id, None):
+                    self._arrivals.waiting.pop(device.id, None)
+
+    def _look_up(self, device: Device) -> None:
+        if self._assets is not None:
+            held = [address for address in device.addresses if self._register.holder(address, device.vlan) is device]
+            asset = self._assets.find(device.mac, held)
+            listed = (asset.name, asset.ward, asset.criticality, True) if asset else (None, None, None, False)
+            if listed != (device.name, device.ward, device.criticality, device.is_listed):
+                device.name, device.ward, device.criticality, device.is_listed = listed
+                self._register.changed[device.id] = device
+        if device.criticality == "high":
+            self._silences.critical[device.id] = device
+        else:
+            self._silences.critical.pop(device.id, None)
+
+    def _hear(self, device: Device, second: int) -> None:
+        last = device.last_seen
+        if second > last:
+            device.last_seen = second
+            if second - last > device.longest_pause:  # of which only the part counts in which the sensor could hear
+                device.longest_pause = max(device.longest_pause, second - max(last, self._listening_since))
+            if second // _STORED_LAG_SECONDS != last // _STORED_LAG_SECONDS:
+                self._register.changed[device.id] = device
+            self._silences.told.discard(device.id)
+
+    def _name(self, device: Device, kind: int, raw: bytes, second: int) -> None:
+        name = "".join(filter(str.isprintable, raw.decode(errors="replace"))).strip()
+        if name and kind in naming.LABELS:
+            had_name = naming.own_name(device)
+            self._register.learn(device, "equipment", f"{naming.LABELS[kind]}: {name}")
+            if not had_name:
+                self._named_at[device.id] = second
+        elif name:
+            self._register.learn(device, "host_names", name)
+
+    def _contact(
+        self, second: int, client: Device | None, address: str, vlan: int | None, tie: list[Any]
+    ) -> Contact | None:
+        high, low, mac, protocol, port, number, sent = tie
+        register, server_address = self._register, address_text(high, low)
+        server = register.holder(server_address, vlan)
+        if mac and not (server and server.mac):
+            server = self.devices.get(link_id(vlan or 0, mac))
+        if client is None and server is None:
+            return None
+        application = APPLICATIONS.get(number)
+        service = Service(server.id if server else server_address, protocol_name(protocol), port)
+        if server:
+            register.learn(server, "serves", f"{service.protocol} {port}" if port else service.protocol)
+        if application and number in MEDICAL:
+            for device in filter(None, (client, server)):
+                register.learn(device, "applications", application)
+        if client:
+            link = client.links.get(service) or self._new_link(client, service, server_address, second)
+            link.last_seen = max(link.last_seen, second)
+            if second // UPLOAD_SECONDS != self._stretch:
+                self._stretch, self._uploads = second // UPLOAD_SECONDS, {}
+            upload = self._uploads[client.id, service] = self._uploads.get((client.id, service), 0) + sent
+            if upload > link.busiest or (application and application != link.application):
+                link.busiest, link.application = max(upload, link.busiest), application or link.application
+                register.changed[client.id] = client
+        return Contact(second, client, address, server, server_address, vlan, service, application, sent)
+
+    def _new_link(self, client: Device, service: Service, address: str, second: int) -> Link:
+        """A server that was known only by its address is no new peer when more is known of it."""
+        for server in (address, f"{client.vlan or 0}/{address}"):
+            if (former := service._replace(server=server)) in client.links:
+                return self._register.link(client, service, self._register.unlink(client, former))
+        return self._register.link(client, service, Link(second, second))
+
+    def _notices_until(self, second: int) -> Iterator[Notice]:
+        """Reviews fall on whole minutes, wherever batches end, and pause while the whole link is silent."""
+        while self._review <= min(second, self._heard + _LINK_SILENT_SECONDS) and self._heard:
+            now, self._review = self._review, self._review + _REVIEW_SECONDS
+            if now // DAY != self._day:
+                self._start_day(now)
+            if self._announce:
+                for devices in (self._arrivals.waiting, self._silences.critical):
+                    for gone in devices.keys() - self.devices.keys():
+                        del devices[gone]
+                yield from self._arrivals.notices(now)
+                yield from self._silences.notices(now, self._listening_since)
+
+    def _start_day(self, second: int) -> None:
+        if self._day:
+            for device in self.devices.values():  # so that one outage does not set a device's pace for good
+                device.longest_pause -= device.longest_pause // 10
+        self._day = second // DAY
+        self._register.make_room(second)
+        self._silences.told &= self.devices.keys()
+        self._named_at = {identity: at for identity, at in self._named_at.items() if second - at < DAY}
+
+    def _attacker(self, incident: Incident, before: float) -> Device | None:
+        mac = incident.attacker_mac
+        if incident.family == "spoofing" and mac:
+            identity = f"{incident.vlan or 0}/{mac}"
+            return self.devices.get(identity) or self._stand_in(Device(identity, 0, 0, mac, incident.vlan))
+        device = self._party(incident.attacker, incident.vlan, before)
+        if device and mac and device.mac and device.vlan == incident.vlan:
+            return device if device.mac == mac else None  # or else the packets only borrowed its address
+        return None if incident.family == "flood" and incident.attackers > 1 else device
+
+    def _party(self, address: str, vlan: int | None, before: float) -> Device | None:
+        if device := self._register.holder(address, vlan, before):
+            return device
+        device = self._stand_in(Device(f"{vlan or 0}/{address}", 0, 0, None, vlan, (address,)))
+        return device if device.is_listed else None
+
+    def _stand_in(self, device: Device) -> Device:
+        """A party that has not made it into the inventory may still be on the asset list."""
+        if asset := self._assets and self._assets.find(device.mac, device.addresses):
+            return replace(device, name=asset.name, ward=asset.ward, criticality=asset.criticality, is_listed=True)
+        return device
+
+    def _shown(self, device: Device | None, before: float) -> Named | None:
+        return device and naming.named(device, self._named_at.get(device.id, 0) < before)
+
+
+def _copied(device: Device) -> Device:
+    return replace(device, links={service: replace(link) for service, link in device.links.items()})

@@ -6,6 +6,8 @@ from wardwatch.jit import inlined
 from wardwatch.traffic.bits import Bytes, layout, u8
 
 UNDECIDED, OTHER, MQTT, HL7, DICOM, SSH, FTP, TELNET = range(8)
+SMB, RDP, COAP = range(8, 11)
+"""These are recognised and not followed, so no session has them."""
 
 SESSION = layout(
     head=np.int64,  # the bytes of a header that is not yet whole

@@ -20,7 +20,7 @@ from wardwatch.traffic.packets import (
     is_unspecified,
     same_address,
 )
-from wardwatch.traffic.tracking import contacts, devices
+from wardwatch.traffic.tracking import contacts, devices, sightings
 from wardwatch.traffic.tracking.devices import ASSERTED, BOUND, LIKELY, UNBOUND
 from wardwatch.traffic.tracking.windows import count, count_again, note, window_of
 
@@ -59,6 +59,7 @@ def read_lookup(state: Record, data: Bytes, original: Record) -> None:
         if asked:
             devices.know(state, slot)
         _claim(state, host, link, packet, mac, asked)
+        sightings.hear(state, slot, host.mac == link.mac)
     sender = window_of(state, link, f.SENDER)
     count(sender, f.PACKETS)
     count(sender, f.BYTES, packet.length)

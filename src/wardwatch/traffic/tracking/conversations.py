@@ -6,7 +6,7 @@ from wardwatch.traffic import flows, table
 from wardwatch.traffic.bits import Bytes, Record, item, wide
 from wardwatch.traffic.packets import ACK, DUPLICATE, HEADLESS, LATER_FRAGMENT, SYN, TCP
 from wardwatch.traffic.protocols import content
-from wardwatch.traffic.tracking import attempts, claims, datagrams, devices, segments, sessions
+from wardwatch.traffic.tracking import attempts, claims, datagrams, devices, segments, sessions, ties
 from wardwatch.traffic.tracking.sessions import CLOSED, CROWDED, ESTABLISHED, PROVEN
 from wardwatch.traffic.tracking.windows import count_both, window_of
 
@@ -55,6 +55,7 @@ def read_packet(state: Record, data: Bytes, packet: Record) -> None:
             table.guard(state.flow_table, slot)
     if loose:
         attempts.count_loose(state, talk, packet, sender, receiver, direction, loose)
+    ties.follow(state, talk, packet, payload, sender, receiver, direction, is_new, loose != 0)
 
 
 @inlined
@@ -66,12 +67,13 @@ def _reconnects(talk: Record, packet: Record) -> bool:
 @step
 def _begin(state: Record, talk: Record, packet: Record) -> None:
     sessions.let_go(state, talk)
+    ties.let_go(state, talk)
     flows.begin(talk.flow, packet)
     forward = flows.is_from_opener(packet)
     talk.peer_key = packet.dst_key if forward else packet.src_key
     talk.port = packet.dst_port if forward else packet.src_port
     talk.opened = state.clock.now
-    talk.state = talk.owed_count = 0
+    talk.state = talk.owed_count = talk.application = talk.sent = 0
     if packet.protocol == TCP:
         content.begin(talk.session, packet.flags & (SYN | ACK) == SYN)
     else:
@@ -88,6 +90,7 @@ def expire(state: Record) -> None:
         talk = item(state.conversations, slot)
         if flows.is_idle(talk.flow, now):
             sessions.let_go(state, talk)
+            ties.let_go(state, talk)
             table.release(state.flow_table, slot)
         else:
             if talk.state & CLOSED:

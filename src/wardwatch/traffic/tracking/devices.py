@@ -66,7 +66,8 @@ def _add(state: Record, key: int, vlan: int) -> int:
     host = item(state.hosts, slot)
     host.mac = host.heard = host.used = host.addressed = host.former = host.challenger = host.seeking = host.pushed = 0
     host.next_hop = host.gateway = host.pusher = 0
-    host.is_link = host.own = host.routes = host.draws = host.pushes_several = False
+    host.is_link = host.own = host.routes = host.draws = host.pushes_several = host.is_sighted = False
+    host.names = host.untold_names = host.names_told = host.told = 0
     host.binding, host.vlan, host.born = UNBOUND, vlan, state.clock.now
     _make_device(state, host)
     return slot
@@ -82,6 +83,8 @@ def _make_device(state: Record, host: Record) -> None:
 def hear(state: Record, slot: int) -> None:
     """A host that is still sending some seconds after it appeared is known: forged sources do not come back."""
     host = item(state.hosts, slot)
+    if not host.heard:
+        host.first_second = state.clock.second
     host.heard = state.clock.now
     if host.born and state.clock.now - host.born >= _SETTLED_SECONDS:
         know(state, slot)
@@ -138,6 +141,7 @@ def _takes_new_address(state: Record, link: Record, binding: int) -> bool:
 def release(state: Record, host: Record) -> None:
     if host.own:
         _make_device(state, host)
+        host.is_sighted, host.names, host.untold_names = False, 0, 0
     host.own, host.binding, host.mac = False, UNBOUND, 0
 
 

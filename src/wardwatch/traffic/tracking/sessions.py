@@ -21,6 +21,9 @@ CROWDED = 32  # and its client holds many more
 CLOSED = 64
 WORKED = 128  # the service is known to have answered this client
 FAMILIAR = 256  # its first packet came from a known host
+TIED = 512  # it counts towards its tie
+NAMED = 1024  # the opener has said what it is; the next bit is for the other side
+ASSOCIATING = 4096  # a DICOM association request is under way
 
 _SHORT_SECONDS = 120
 _MOST_HELD = 0xFFFF

@@ -8,6 +8,7 @@ from wardwatch.traffic.bits import SECRET, layout
 from wardwatch.traffic.features import COUNTS, FAMILIES, ROLES, WIDTH
 from wardwatch.traffic.flows import CLOCK, FLOW
 from wardwatch.traffic.packets import ADDRESS, PACKET
+from wardwatch.traffic.protocols.names import LONGEST_NAME, NAME_KINDS
 from wardwatch.traffic.protocols.session import FINDINGS, SESSION
 from wardwatch.traffic.table import TABLE
 from wardwatch.traffic.tracking.scales import BLOCK
@@ -16,7 +17,8 @@ MAX_FLOWS = 1 << 18
 MAX_HOSTS = 1 << 17
 MAX_WINDOWS = 48_000
 MAX_CONTACTS = 1 << 18
-ROWS_AT_ONCE = 4096
+MAX_TIES = 1 << 18
+ROWS_AT_ONCE = SIGHTINGS_AT_ONCE = 4096
 REVIEW_SECONDS = 3600
 
 HOST = layout(
@@ -35,6 +37,8 @@ HOST = layout(
     routes=np.bool_,  # of a MAC: whether it has forwarded for others
     draws=np.bool_,  # of a MAC: whether a host has left another router for it
     pushes_several=np.bool_,  # of a MAC: whether it has claimed more than one address to hosts that had not asked
+    is_sighted=np.bool_,  # whether it has been told of as real
+    names=np.uint8,  # a bit for each kind of name that is held for it
     born=np.int64,  # when it appeared, or 0 once it is known
     address=ADDRESS,  # of a MAC: its own IPv4 address, held as firmly as `binding` says
     former=np.int64,  # the MAC that held the address before
@@ -46,6 +50,41 @@ HOST = layout(
     pusher=np.int64,  # the MAC that last told it, unasked, that it is `claimed`,
     pushed=np.int64,  # and when. Of a MAC: when it last did so
     claimed=ADDRESS,  # of a MAC: what it last claimed in that way
+    first_second=np.int64,  # when it first sent anything, in seconds since 1970
+    told_mac=np.int64,  # the MAC whose own it was
+    told=np.uint32,  # when it was last told of
+    untold_names=np.uint8,
+    names_told=np.uint8,  # since then
+)
+_NAME = layout(size=np.uint8, text=(np.uint8, LONGEST_NAME))
+
+TIE = layout(
+    # That one address uses a service of another.
+    used=np.int64,
+    told=np.int64,  # or 0 until it is known to work
+    parties=np.int64,  # a hash of the devices that it was told of as joining
+    sent=np.int64,  # since then
+    application=np.uint8,
+    tries=np.uint8,  # times that datagrams went unanswered
+)
+SIGHTING = layout(
+    # Something for the inventory. All but a tie concern one host, which stands in the client's place.
+    kind=np.uint8,
+    second=np.int64,
+    vlan=np.int32,
+    high=np.int64,
+    low=np.int64,
+    mac=np.int64,  # 0 unless the address is the MAC's own
+    first=np.int64,  # when the host was first heard,
+    last=np.int64,  # and last
+    server_high=np.int64,
+    server_low=np.int64,
+    server_mac=np.int64,
+    protocol=np.uint16,
+    port=np.uint16,
+    application=np.uint8,
+    sent=np.int64,
+    name=_NAME,
 )
 
 CONTACT = layout(
@@ -83,6 +122,9 @@ _CONVERSATION = layout(
     port=np.uint16,
     state=np.uint16,
     owed_direction=np.uint8,
+    application=np.uint8,
+    tied=np.uint16,  # the low bits of the time when its tie was last brought up to date,
+    sent=np.uint32,  # and the bytes that the opener has sent since
     session=SESSION,
 )
 # A flow is of segments or of datagrams, never both, so `session` and `stream` share their bytes.
@@ -160,6 +202,9 @@ STATE = layout(
     contacts=(CONTACT, MAX_CONTACTS),
     conversations=(CONVERSATION, MAX_FLOWS),
     hosts=(HOST, MAX_HOSTS),
+    ties=(TIE, MAX_TIES),
+    names=(_NAME, MAX_HOSTS * NAME_KINDS),
+    tie_table=TABLE,
     flow_table=TABLE,
     host_table=TABLE,
     window_table=TABLE,
@@ -168,6 +213,7 @@ STATE = layout(
     values=(np.float32, ROWS_AT_ONCE * WIDTH),
     rows=(ROW, ROWS_AT_ONCE),
     leads=(LEAD, ROWS_AT_ONCE * len(FAMILIES)),
+    sightings=(SIGHTING, SIGHTINGS_AT_ONCE),
     secret=SECRET,
     clock=CLOCK,
     findings=FINDINGS,
@@ -177,4 +223,6 @@ STATE = layout(
     emitted=np.int64,  # how many of the active windows have had this second's row
     row_count=np.int64,
     lead_count=np.int64,
+    sighting_count=np.int64,
+    swept=np.int64,  # how many hosts have had their last sighting, at the end of input
 )

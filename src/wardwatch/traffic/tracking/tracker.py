@@ -20,8 +20,8 @@ from wardwatch.traffic.packets import (
     SECOND,
     Batch,
 )
-from wardwatch.traffic.tracking import claims, contacts, conversations, devices, rows
-from wardwatch.traffic.tracking.state import MAX_CONTACTS, MAX_FLOWS, MAX_HOSTS, MAX_WINDOWS, STATE
+from wardwatch.traffic.tracking import claims, contacts, conversations, devices, rows, sightings, ties
+from wardwatch.traffic.tracking.state import MAX_CONTACTS, MAX_FLOWS, MAX_HOSTS, MAX_TIES, MAX_WINDOWS, SIGHTING, STATE
 
 _LOOK_AHEAD = 8
 _CACHE_LINE = 64
@@ -41,6 +41,7 @@ class Rows(NamedTuple):
     leads: Records  # whom each row's evidence concerns, family by family
     now: int  # no later row has an earlier `now`
     second: int = 0  # the same moment, in seconds since 1970
+    sightings: Records = np.empty(0, SIGHTING)  # for the inventory, in time order
 
 
 class Tracker:
@@ -51,7 +52,7 @@ class Tracker:
         self._states = memory[-memory.ctypes.data % _CACHE_LINE :][: STATE.itemsize].view(STATE)
         self._state = self._states[0]
         self._state["secret"] = secret
-        for name, (slots, review_seconds) in _TABLES.items():
+        for name, (slots, review_seconds) in (_TABLES | {"tie": (MAX_TIES, 3600)}).items():  # a lost tie is told anew
             one = self._state[f"{name}_table"]
             one["capacity"], one["review_seconds"] = 1 << (slots - 1).bit_length(), review_seconds
             one["withheld"] = one["capacity"] - slots
@@ -76,7 +77,8 @@ class Tracker:
         while not done:
             at, done, count, leads, now = _track(self._states, batch.data, batch.packets, at, batch.until, is_end)
             values = state["values"][: count * WIDTH].reshape(count, WIDTH)
-            yield Rows(values, state["rows"][:count], state["leads"][:leads], now, int(state["clock"]["second"]))
+            second, seen = int(state["clock"]["second"]), state["sightings"][: state["sighting_count"]]
+            yield Rows(values, state["rows"][:count], state["leads"][:leads], now, second, seen)
 
 
 @kernel
@@ -85,8 +87,8 @@ def _track(
 ) -> tuple[int, bool, int, int, int]:
     """Follow packets from `at` on, and then the tick, until they are done or the output is full."""
     state = states[0]
-    state.row_count = state.lead_count = 0
-    while at < len(packets):
+    state.row_count = state.lead_count = state.sighting_count = 0
+    while at < len(packets) and sightings.has_room(state):
         packet = item(packets, at)
         if flows.starts_new_second(state.clock, packet.time) and not _turn(state, packet.time):
             break
@@ -97,7 +99,7 @@ def _track(
         elif not packet.marks & DUPLICATE:
             claims.read_lookup(state, data, packet)
         at += 1
-    done = at == len(packets) and (not is_end or rows.emit(state))
+    done = at == len(packets) and (not is_end or (rows.emit(state) and sightings.sweep(state)))
     if done and state.clock.now and until // SECOND > state.clock.second:
         done = _turn(state, until)
     return at, done, state.row_count, state.lead_count, state.clock.now
@@ -112,6 +114,7 @@ def _turn(state: Record, time: int) -> bool:
     conversations.expire(state)
     devices.forget_idle(state)
     contacts.forget_idle(state)
+    ties.forget_idle(state)
     return True
 
 
