@@ -6,7 +6,23 @@ import sys
 
 import typer
 
-from wardwatch.cli import audit, detect, evaluate, explain, flows, inspect, predict, reproduce, simulate, train, watch
+from wardwatch.cli import (
+    audit,
+    baseline,
+    detect,
+    devices,
+    evaluate,
+    explain,
+    flows,
+    incidents,
+    inspect,
+    predict,
+    reproduce,
+    simulate,
+    suppress,
+    train,
+    watch,
+)
 from wardwatch.errors import InputError
 from wardwatch.extras import MissingExtraError, naming_extras
 from wardwatch.output import printable
@@ -20,6 +36,8 @@ app = typer.Typer(
 for command in (
     detect.detect,
     watch.watch,
+    incidents.incidents,
+    devices.devices,
     inspect.inspect,
     flows.flows,
     simulate.simulate,
@@ -31,6 +49,8 @@ for command in (
     reproduce.reproduce,
 ):
     app.command()(command)
+app.add_typer(baseline.app, name="baseline")
+app.add_typer(suppress.app, name="suppress")
 
 
 class _Messages(logging.Handler):

@@ -64,7 +64,7 @@ class Sensor:
 
     @property
     def evictions(self) -> dict[str, int]:
-        return self.tracker.evictions | {"devices or their peers": getattr(self.inventory, "evictions", 0)}
+        return self.tracker.evictions | {"devices or their peers": self.inventory.evictions}
 
     def later(self, task: Callable[[], object]) -> None:
         """Have this run before the next batch."""

@@ -1,0 +1,215 @@
+"""The real command on a pipe, through kills, a full disk and an outage."""
+
+import json
+import os
+import random
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from urllib.request import urlopen
+
+import pytest
+
+from tests import attacks
+from tests.frames import Connection, in_order, pcap, write_pcap
+from wardwatch import load_model
+from wardwatch.model.file import save_model
+from wardwatch.sensor.policy.suppressions import Suppression
+from wardwatch.sensor.store import Store
+
+HEADER = len(pcap([]))
+
+
+def scans(first, count=1):
+    """Each from another host, and late enough to close the one before it."""
+    each = (attacks.port_scan(1000.0 * n, 40, attacker=f"10.0.1.{n + 1}") for n in range(first, first + count))
+    talk = Connection("10.0.0.20", "10.0.0.21", 443, at=1000.0 * (first + count) - 900).open().send(b"x").reply(b"y")
+    return in_order(*each, talk.close().frames)
+
+
+class Running:
+    def __init__(self, process):
+        self.process, self.events = process, []
+        self.feed(None)
+
+    def feed(self, frames):
+        self.process.stdin.write(pcap(frames)[HEADER:] if frames else pcap([]))
+        self.process.stdin.flush()
+
+    def until(self, wanted):
+        """Reads events up to the first that is wanted."""
+        for line in self.process.stdout:
+            self.events.append(json.loads(line))
+            if wanted(self.events[-1]):
+                return self.events[-1]
+        raise AssertionError(f"it ended first: {self.events}")
+
+    def opened(self, number):
+        return self.until(lambda event: event.get("src_ip") == f"10.0.1.{number + 1}" and "alert" in event)
+
+    def told(self, words):
+        return self.until(lambda event: words in event["wardwatch"].get("reason", ""))
+
+    def end(self, number=None):
+        self.process.send_signal(number) if number else self.process.stdin.close()
+        self.events += [json.loads(line) for line in self.process.stdout if line.endswith(b"\n")]
+        return self.process.wait()
+
+    @property
+    def reported(self):
+        return {event["wardwatch"]["id"] for event in self.events if event["event_type"] == "alert"}
+
+
+@contextmanager
+def sensor(folder, store, settings=""):
+    config = folder.parent / "sensor.toml"
+    config.write_text(f'sensor = "test"\nstate = "{folder}"\nqueue_megabytes = 1\n{settings}')
+    command = [sys.executable, "-m", "wardwatch", "detect", "-", "--format=eve", "--config", config, "--store", store]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    with ExitStack() as ending:
+        ending.enter_context(suppress(BrokenPipeError))
+        ending.enter_context(process)
+        ending.callback(process.kill)
+        deadline = threading.Timer(300, process.kill)
+        deadline.start()
+        ending.callback(deadline.cancel)
+        yield Running(process)
+
+
+def stored(url, **filters):
+    with Store(url) as store:
+        return {one.incident.id: one.incident for one in store.incidents(limit=1000, **filters)}
+
+
+def eventually(condition):
+    for _ in range(1200):
+        if found := condition():
+            return found
+        time.sleep(0.1)
+    raise AssertionError("it never happened")
+
+
+def test_no_reported_incident_is_lost_to_kills_at_random_moments(tmp_path):
+    url, eve, dice, reported = tmp_path / "store.db", tmp_path / "eve.json", random.Random(0), set()
+    settings = f'[[outputs]]\nkind = "file"\npath = "{eve}"'
+    for run in range(4):
+        with sensor(tmp_path / "state", url, settings) as running:
+            running.feed(scans(40 * run, 40))
+            running.opened(40 * run + dice.randrange(30))
+            time.sleep(dice.random() * 0.02)
+            running.end(signal.SIGKILL)
+            reported |= running.reported
+    with sensor(tmp_path / "state", url, settings) as running:
+        running.feed(scans(200))
+        assert running.end() == 0
+    in_file = {json.loads(line)["wardwatch"].get("id") for line in eve.read_text().splitlines()}
+    assert reported
+    assert reported <= stored(url).keys() & in_file
+    assert {incident.state for incident in stored(url).values()} == {"closed"}
+    assert not list((tmp_path / "state").iterdir())
+
+
+def test_a_restart_goes_on_with_its_inventory(tmp_path):
+    url, talk = tmp_path / "store.db", Connection("10.0.0.20", "10.0.0.21", 443).open().send(b"x").reply(b"y")
+    with Store(url) as store:
+        with sensor(tmp_path / "state", url) as running:
+            running.feed(talk.wait(20).send(b"x").reply(b"y").wait(5).send(b"x").frames)
+            before = eventually(lambda: len(store.devices()) == 2 and store.devices())
+            running.end(signal.SIGKILL)
+        with sensor(tmp_path / "state", url) as running:
+            running.feed(Connection("10.0.0.30", "10.0.0.31", 443, at=9000).refuse().frames)
+            running.end()
+        assert running.events[-1]["wardwatch"]["devices"] >= 2
+        assert all(device in store.devices() for device in before)
+
+
+def test_events_wait_out_an_outage_even_across_a_kill(tmp_path, postgres):
+    url = postgres.new_url()
+    with postgres.outage(), sensor(tmp_path / "state", url) as first:
+        first.feed(scans(0, 3))
+        first.opened(2)
+        first.end(signal.SIGKILL)
+    with ExitStack() as outage:
+        outage.enter_context(postgres.outage())
+        with sensor(tmp_path / "state", url) as second:
+            second.feed(scans(3))
+            second.opened(3)
+            outage.close()
+            eventually(lambda: len(stored(url)) == 4)
+            assert second.end(signal.SIGTERM) == 0
+    assert stored(url).keys() == first.reported | second.reported
+    assert second.events[-1]["wardwatch"]["running"] is False
+
+
+def test_a_full_disk_loses_nothing(tmp_path):
+    if os.geteuid():
+        pytest.skip("mounting a small disk takes root")
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", disk], check=True)
+    try:
+        settings = f'heartbeat_seconds = 1\n[[outputs]]\nkind = "file"\npath = "{disk / "eve.json"}"'
+        with sensor(disk, disk / "store.db", settings) as running:
+            running.feed(scans(0))
+            running.opened(0)
+            with pytest.raises(OSError, match="No space"):
+                (disk / "filler").write_bytes(bytes(5 << 20))
+            running.feed(scans(1, 60))
+            running.opened(60)
+            running.until(lambda event: len(event["wardwatch"].get("failing", ())) == 2)
+            (disk / "filler").unlink()
+            assert running.end() == 0
+        lines = [json.loads(line) for line in (disk / "eve.json").read_text().splitlines()]
+        assert [line for line in lines if "alert" in line] == [event for event in running.events if "alert" in event]
+        assert stored(disk / "store.db").keys() == running.reported
+        assert (len(running.reported), running.events[-1]["wardwatch"]["lost"]) == (61, 0)
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_it_takes_up_models_suppressions_and_settings_while_it_runs(tmp_path):
+    url, model, shipped = tmp_path / "store.db", tmp_path / "model", load_model()
+    save_model(replace(shipped, scorers={"flood/receiver": shipped.scorers["flood/receiver"]}, novelties={}), model)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+
+    def metric(name):
+        with urlopen(f"http://{address}/metrics") as page:
+            return next(float(line.split()[1]) for line in page if line.startswith(name.encode() + b" "))
+
+    with Store(url) as store:
+        times = datetime(2000, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
+        store.add_suppression(Suppression("audit", "10.0.1.2", None, "scan", "security", "our scanner", *times))
+    with sensor(tmp_path / "state", url, f'model = "{model}"\nmetrics = "{address}"\nsilent_seconds = 1') as running:
+        running.feed(scans(0))
+        running.told("has carried nothing")
+        assert metric("wardwatch_packets_total") >= 80
+        model.write_bytes(b"damaged")
+        running.told("goes on as it was")
+        save_model(shipped, model)
+        running.told("has taken up the model")
+        running.feed(scans(1, 2))
+        running.opened(2)
+        (tmp_path / "sensor.toml").write_text("rules = 3")
+        running.process.send_signal(signal.SIGHUP)
+        running.told("sensor.toml, rules")
+        assert running.end(signal.SIGINT) == 0
+    found = {incident.attacker: incident for incident in stored(url).values()}
+    assert {attacker: one.suppressed_by for attacker, one in found.items()} == {"10.0.1.2": "audit", "10.0.1.3": None}
+    assert running.reported == {found["10.0.1.3"].id}
+
+
+def test_reading_a_capture_twice_stores_it_once(wardwatch, store_url, tmp_path):
+    capture, seen = write_pcap(tmp_path / "scans.pcap", scans(0, 3)), []
+    for _ in range(2):
+        assert wardwatch("detect", capture, "--store", store_url).returncode == 0
+        with Store(store_url) as store:
+            seen.append((stored(store_url), store.devices(), store.notices()))
+    assert seen[0] == seen[1]
+    assert [bool(incident.evidence.rows and incident.evidence.trace) for incident in seen[0][0].values()] == [True] * 3
