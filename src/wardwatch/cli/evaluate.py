@@ -13,6 +13,7 @@ from wardwatch.cli import options
 from wardwatch.cli.results import Files, Json, Report, check_outputs, resumable, write_document
 from wardwatch.errors import InputError
 from wardwatch.tables.formats import is_capture
+from wardwatch.traffic.logs.opening import is_flow_log
 
 if TYPE_CHECKING:
     from wardwatch.evaluation.results import Evaluation
@@ -33,7 +34,9 @@ _who, _how = _panel("Detectors (repeat for more; the first is compared with the 
 
 
 def evaluate(
-    data: Annotated[list[Path], typer.Argument(metavar="DATA...", help="Labelled tables or captures, or folders.")],
+    data: Annotated[
+        list[Path], typer.Argument(metavar="DATA...", help="Labelled tables, captures, flow logs or folders.")
+    ],
     predictions: Annotated[list[Path] | None, _who("Predictions made elsewhere on the exported folds.", "FILE")] = None,
     estimator: Annotated[list[str] | None, _who("Your own scikit-learn classifier.", "FILE.py:NAME")] = None,
     kind: Annotated[list[str] | None, _who(f"{_KINDS}; each may end in +history, +dqn or +threshold.", "KIND")] = None,
@@ -112,7 +115,8 @@ def evaluate(
 
 def _are_captures(data: Sequence[Path]) -> bool:
     """A folder of captures holds tables too: their labels."""
-    return any(is_capture(file) for path in data for file in (path.rglob("*") if path.is_dir() else [path]))
+    files = (file for path in data for file in (path.rglob("*") if path.is_dir() else [path]))
+    return any(is_capture(file) or is_flow_log(file) for file in files)
 
 
 def _say_how_read(result: "Evaluation") -> None:

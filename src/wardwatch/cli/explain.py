@@ -14,16 +14,17 @@ def explain(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE.svg", help="Draw the trees instead.")
     ] = None,
+    flow_logs: Annotated[bool, typer.Option("--flow-logs", help="With no file: the shipped model for logs.")] = False,
 ) -> None:
     """Show what a model was trained on, the features that it uses, and its rules."""
     if output is not None and output.suffix.lower() != ".svg":
         raise InputError(f"{output}: the picture is SVG, so its name must end in .svg")
 
-    from wardwatch.model.file import load_model
+    from wardwatch.model.file import SHIPPED_FOR_LOGS, load_model
     from wardwatch.model.picture import draw
     from wardwatch.model.rules import describe
 
-    loaded = load_model(model)
+    loaded = load_model(model or (SHIPPED_FOR_LOGS if flow_logs else None))
     if output is None:
         for line in describe(loaded):
             print(line)

@@ -23,6 +23,7 @@ def flows(
 
     write = writer_for(output)
     stream, meter = Stream(captures), Meter()
+    stream.refuse_logs()
     with whole_file(output) as scratch, progress_bar("Reading", stream.size) as show:
         write(tables(meter.flows(stream.watched(show)), community_id), scratch)
         if not meter.finished:

@@ -29,6 +29,7 @@ def inspect(
     from wardwatch.traffic.summary import summarise
 
     stream = Stream(captures)
+    stream.refuse_logs()
     with progress_bar("Reading", stream.size) as show:
         summary = summarise(stream, show)
     print(json.dumps(asdict(summary), indent=2) if as_json else "\n".join(_lines(summary)), flush=True)

@@ -9,6 +9,7 @@ import typer
 from wardwatch.errors import InputError
 from wardwatch.output import for_spreadsheet, whole_file
 from wardwatch.tables.formats import is_capture
+from wardwatch.traffic.logs.opening import is_flow_log
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,8 @@ def predict(
     """Write a prediction, a score and an alert for each row of a table."""
     if is_capture(table):
         raise InputError(f"{table}: this is a capture, not a table: use `wardwatch detect`")
+    if is_flow_log(table):
+        raise InputError(f"{table}: this is a flow log, not a table: use `wardwatch detect`")
     if output.resolve() in (table.resolve(), model.resolve()):
         raise InputError(f"{output}: the output would take the place of an input")
 

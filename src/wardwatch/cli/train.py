@@ -12,6 +12,7 @@ from wardwatch.cli import options
 from wardwatch.errors import InputError
 from wardwatch.output import whole_file
 from wardwatch.tables.formats import is_capture
+from wardwatch.traffic.logs.opening import is_flow_log
 
 if TYPE_CHECKING:
     from wardwatch.learn.dqn import Settings
@@ -65,11 +66,14 @@ def train(
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
     data: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="DATA...", help="Tables or folders of them; or captures, each with NAME.labels.csv."),
+        typer.Argument(
+            metavar="DATA...", help="Tables or folders of them; or captures or flow logs, each with NAME.labels.csv."
+        ),
     ] = None,
     kind: Annotated[Kind, typer.Option(help="The kind of detector.")] = Kind.HYBRID,
     first_stage: Annotated[FirstStage, typer.Option(help="The hybrid's first stage.")] = FirstStage.C45,
     simulate: Annotated[int, typer.Option(min=0, max=100_000, help="Also train on this many simulated wards.")] = 0,
+    flow_logs: Annotated[bool, typer.Option("--flow-logs", help="With --simulate alone: fit for flow logs.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="The seed of every random step, and of the first ward.")] = 0,
     leave_out: Annotated[
         list[str] | None, typer.Option(metavar="FAMILY", help="Fit no tree for this family, to see what novelty finds.")
@@ -102,12 +106,12 @@ def train(
         bool, _agent("Use the DQN even if it does not beat the threshold.", "--no-fallback")
     ] = False,
 ) -> None:
-    """Fit a detector on labelled tables or captures."""
+    """Fit a detector on labelled tables, captures or flow logs."""
     paths = data or []
     if output.resolve() in [path.resolve() for path in paths]:
         raise InputError(f"{output}: the model would take the place of an input")
-    tables = [path for path in paths if not is_capture(path)]
-    if tables and (simulate or len(tables) < len(paths)):
+    tables = [path for path in paths if not (is_capture(path) or is_flow_log(path))]
+    if tables and (simulate or flow_logs or len(tables) < len(paths)):
         fault = "a table cannot be trained on together with captures" if tables[0].exists() else "no such file"
         raise InputError(f"{tables[0]}: {fault}")
     if tables and leave_out:
@@ -163,6 +167,7 @@ def train(
                     settings=settings,
                     fallback=not no_fallback,
                     kernel=kernel,
+                    for_logs=flow_logs,
                 )
         save_model(model, scratch)
     rules = sum(tree.n_leaves for tree in model.trees.values())

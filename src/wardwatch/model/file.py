@@ -27,6 +27,7 @@ FORMAT = 1
 MAX_BYTES = 256 * 2**20
 MAX_HEADER_BYTES = 16 * 2**20
 SHIPPED = Path(__file__).with_name("shipped.safetensors")
+SHIPPED_FOR_LOGS = SHIPPED.with_name("shipped-flows.safetensors")
 
 # safetensors writes metadata keys in a random order, so equal models give equal bytes only with a single key.
 _KEY = "wardwatch"

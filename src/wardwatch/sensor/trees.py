@@ -10,15 +10,18 @@ from numpy.typing import NDArray
 from wardwatch.errors import InputError
 from wardwatch.model.agent import Agent
 from wardwatch.model.detector import Model
-from wardwatch.model.file import load_model
+from wardwatch.model.file import SHIPPED, SHIPPED_FOR_LOGS, load_model
 from wardwatch.model.kernel import Kernel
 from wardwatch.model.novelty import Novelty
 from wardwatch.model.tree import Tree
 from wardwatch.traffic.bits import Records
 from wardwatch.traffic.features import COLUMNS, FAMILIES, ROLES, SCHEMA, WIDTH
+from wardwatch.traffic.logs import LOG_SCHEMA
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Rows
 
+SHIPPED_MODELS = {SCHEMA: SHIPPED, LOG_SCHEMA: SHIPPED_FOR_LOGS}
+_INPUTS = {SCHEMA: "captures", LOG_SCHEMA: "flow logs"}
 _POSITIONS = {column.name: position for position, column in enumerate(COLUMNS)}
 
 
@@ -61,7 +64,7 @@ def traffic_parts(model: Model) -> tuple[dict[str, Tree | Kernel], dict[str, Nov
     """A model's scorers and envelopes, reading their columns from where today's rows hold them."""
     if model.schema == "table":
         raise InputError("the model was trained on a table, not on captures; use it with `wardwatch predict`")
-    if model.schema != SCHEMA or not all(feature.name in _POSITIONS for feature in model.features):
+    if model.schema not in _INPUTS or not all(feature.name in _POSITIONS for feature in model.features):
         raise InputError(f"the model reads rows of schema {model.schema!r}, and captures give {SCHEMA!r}")
     positions = [_POSITIONS[feature.name] for feature in model.features]
     scorers = {name: scorer.with_columns(positions) for name, scorer in model.scorers.items()}
@@ -70,7 +73,15 @@ def traffic_parts(model: Model) -> tuple[dict[str, Tree | Kernel], dict[str, Nov
 
 def model_for(stream: Stream, model: Model | str | os.PathLike[str] | None) -> Model:
     """The model that was given, or its file's, or else the shipped one that fits what the stream holds."""
-    return model if isinstance(model, Model) else load_model(model)
+    chosen = model if isinstance(model, Model) else load_model(model or SHIPPED_MODELS[stream.schema])
+    check_schema(chosen, stream.schema)
+    return chosen
+
+
+def check_schema(model: Model, schema: str) -> None:
+    """A model of captures would misjudge flow logs, and the other way round."""
+    if model.schema in _INPUTS and model.schema != schema:
+        raise InputError(f"the model was trained on {_INPUTS[model.schema]}, and cannot judge {_INPUTS[schema]}")
 
 
 def detector_of(model: Model) -> Detector:

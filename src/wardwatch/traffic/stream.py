@@ -1,4 +1,4 @@
-"""Captures as one stream of packets, decoded on a second thread while the caller works."""
+"""Captures or flow logs as one stream of packets, decoded on a second thread while the caller works."""
 
 import logging
 from collections import Counter
@@ -7,10 +7,14 @@ from contextlib import closing, suppress
 from pathlib import Path
 from queue import Empty, Queue
 from threading import Event, Thread
+from typing import Any
 
 from wardwatch.errors import InputError
-from wardwatch.traffic.capture import Capture
+from wardwatch.traffic.capture import STANDARD_INPUT, Capture
+from wardwatch.traffic.features import SCHEMA
 from wardwatch.traffic.identify import identify, new_identifier
+from wardwatch.traffic.inputs import source_at
+from wardwatch.traffic.logs import LOG_SCHEMA
 from wardwatch.traffic.order import merged, steadied
 from wardwatch.traffic.packets import Batch
 from wardwatch.traffic.source import Source
@@ -26,18 +30,25 @@ class Stream:
     """Iterate once for the batches, then call `check`."""
 
     def __init__(self, paths: Iterable[str | Path | Source], chunk_bytes: int = CHUNK_BYTES) -> None:
-        self.captures: list[Source] = [Capture(one) if isinstance(one, str | Path) else one for one in paths]
-        if not self.captures:
+        given = list(paths)
+        if not given:
             raise InputError("no capture was given")
-        if sum(capture.path is None for capture in self.captures) > 1:
+        if sum(str(one) == STANDARD_INPUT for one in given) > 1:
             raise InputError("standard input can be read only once")
+        self.captures: list[Source] = [source_at(one) if isinstance(one, str | Path) else one for one in given]
+        self._logs: list[Any] = [one for one in self.captures if getattr(one, "is_log", False)]
+        if self._logs and (others := [one for one in self.captures if one not in self._logs]):
+            if others[0].path and not others[0].path.exists():
+                raise InputError(f"{others[0].name}: cannot be read: No such file or directory")
+            raise InputError(f"{others[0].name}: it is no flow log, so it cannot be read with {self._logs[0].name}")
+        self.schema, self.unit = (LOG_SCHEMA, "flow records") if self._logs else (SCHEMA, "packets")
         self._chunk_bytes = min(chunk_bytes, max(_ALL_CHUNKS_BYTES // len(self.captures), 8 * _PEEK_BYTES))
         self._identifier = new_identifier()
         self.secret = self._identifier["secret"][0]
 
     @property
     def packets(self) -> int:
-        """Every packet record so far, decoded or not."""
+        """Every packet so far, decoded or not; or every flow record."""
         return sum(capture.packets for capture in self.captures)
 
     @property
@@ -65,7 +76,11 @@ class Stream:
         if problems:
             raise InputError(problems[0] + (f"; and {len(problems) - 1} more" if problems[1:] else ""))
         if not self.packets and not allow_empty:
-            raise InputError(f"{self.captures[0].name}: the capture holds no packets")
+            raise InputError(f"{self.captures[0].name}: the {'log' if self._logs else 'capture'} holds no {self.unit}")
+
+    def refuse_logs(self) -> None:
+        if self._logs:
+            raise InputError(f"{self._logs[0].name}: this is a flow log, and the command needs a capture's packets")
 
     def watched(self, show: Callable[[int], object]) -> Iterator[Batch]:
         """The batches, with `show` told the position before each."""
@@ -100,10 +115,22 @@ class Stream:
                 ready.get_nowait()  # makes room for the batch that the reader may be waiting to hand over
 
     def _in_order(self) -> Iterator[Batch]:
+        if self._logs:
+            return self._replayed()
         lanes = [self._read(capture) for capture in self.captures]
         if len(lanes) == 1:
             return lanes[0]
         return merged(zip(map(_first_time, self.captures), lanes, strict=True))
+
+    def _replayed(self) -> Iterator[Batch]:
+        from wardwatch.traffic.logs.log import replayed
+
+        yield from replayed(self._logs)
+        for one in self._logs:
+            if one.cut_short:
+                log.warning(
+                    "%s ends in the middle of a line; the %s records before it were read", one.name, f"{one.packets:,}"
+                )
 
     def _read(self, capture: Source) -> Iterator[Batch]:
         yield from steadied(capture.batches(self._chunk_bytes))

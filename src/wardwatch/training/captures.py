@@ -1,4 +1,4 @@
-"""Training the traffic detector on labelled captures, simulated wards, or both."""
+"""Training the traffic detector on labelled captures or flow logs, simulated wards, or both."""
 
 import logging
 import tempfile
@@ -9,7 +9,7 @@ from functools import partial
 from itertools import count
 from multiprocessing import get_context
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from wardwatch.errors import InputError
 from wardwatch.learn.dqn.settings import Settings
@@ -18,16 +18,26 @@ from wardwatch.model.detector import JSON, Model
 from wardwatch.sensor.trees import Detector, detector_of
 from wardwatch.simulation import draw_settings, simulate
 from wardwatch.traffic.features import FAMILIES
-from wardwatch.traffic.labels import Attack, labels_path, read_labels
+from wardwatch.traffic.labels import Attack
+from wardwatch.traffic.logs import LOG_SCHEMA
 from wardwatch.training.examples import Harvest, harvest
 from wardwatch.training.fitting import TRAFFIC_KERNEL, first_stage
+from wardwatch.training.labelled import check_labels, labels_file, read_labelled, schema_of
 from wardwatch.training.second_stage import LEAST_CAPTURES, Record, record, try_agent
 from wardwatch.training.shipped import shipped_examples
 
-Source = Path | int
-"""A labelled capture, or the seed of a simulated ward."""
+
+class LoggedWard(NamedTuple):
+    """A simulated ward, seen through its flow log."""
+
+    seed: int
+
+
+Source = Path | int | LoggedWard
+"""A labelled capture or flow log, or a simulated ward or its seed."""
 Result = TypeVar("Result")
-Job = Callable[[Path, Sequence[Attack]], Result]
+Job = Callable[[Any, Sequence[Attack]], Result]
+"""It is given what a stream can read, and the attacks in that."""
 
 FOLDS = 3
 _MOST_RECORDED = 300
@@ -47,14 +57,18 @@ def train_on_captures(
     settings: Settings | None = None,
     fallback: bool = True,
     kernel: KernelSettings | None = None,
+    for_logs: bool = False,
 ) -> Model:
     """Fit on captures that have a labels file beside them, and on the simulated wards with the seeds in `wards`.
 
     Unless the wards are many, the shipped model's examples join them. `on_progress` is told how many of `readings` are
-    done.
+    done. The model is for flow logs if the captures are such, or if `for_logs` says so.
     """
-    sources, done = [*captures, *wards], count(1)
     _check(captures, wards, leave_out)
+    schema = LOG_SCHEMA if for_logs else schema_of(captures)
+    if captures and schema != schema_of(captures):
+        raise InputError(f"{captures[0]}: this is a capture, and the model is to be for flow logs")
+    sources, done = [*captures, *wards_as(schema, wards)], count(1)
     kernel = kernel or (TRAFFIC_KERNEL if kind == "kernel" else None)
     harvests = []
     for source, result in zip(sources, run_jobs([harvest] * len(sources), sources), strict=True):
@@ -64,11 +78,11 @@ def train_on_captures(
             warn_of_unseen(source, result)
     if any(result.unseen for result in harvests) and not any(result.attacks for result in harvests):
         raise InputError("the labels name no attack that shows in the captures")
-    base, real = [shipped_examples()] * (len(wards) < ENOUGH_WARDS), set(map(id, harvests[: len(captures)]))
+    base, real = [shipped_examples(schema)] * (len(wards) < ENOUGH_WARDS), set(map(id, harvests[: len(captures)]))
 
     def fit(part: Sequence[Harvest]) -> Model:
         simulated, own = ([one.examples for one in part if (id(one) in real) == is_real] for is_real in (False, True))
-        model = first_stage(base + simulated, kind, kernel, own)
+        model = first_stage(base + simulated, kind, kernel, own, schema)
         kept = {name: scorer for name, scorer in model.scorers.items() if name.split("/")[0] not in leave_out}
         return replace(model, scorers=kept)
 
@@ -76,7 +90,7 @@ def train_on_captures(
     trained_on: dict[str, JSON] = {
         "captures": [capture.name for capture in captures] or "none",
         "simulated wards": f"seeds {wards[0]} to {wards[-1]}" if wards else "none",
-        "packets": sum(result.packets for result in harvests),
+        "flow records" if schema == LOG_SCHEMA else "packets": sum(result.packets for result in harvests),
         "attacks": sum(result.attacks for result in harvests),
     }
     if leave_out:
@@ -100,6 +114,10 @@ def train_on_captures(
     return replace(model, trained_on=trained_on)
 
 
+def wards_as(schema: str, seeds: Sequence[int]) -> list[Source]:
+    return [LoggedWard(seed) if schema == LOG_SCHEMA else seed for seed in seeds]
+
+
 def readings(sources: int, kind: str) -> int:
     """How many captures training reads. The hybrid reads some twice."""
     return sources + (min(sources, _MOST_RECORDED) if kind == "hybrid" and sources >= LEAST_CAPTURES else 0)
@@ -113,12 +131,12 @@ def _check(captures: Sequence[Path], wards: range, leave_out: Collection[str]) -
     for capture in captures:
         if not capture.is_file():
             raise InputError(f"{capture}: no such file")
-        read_labels(labels_path(capture))
+        check_labels(capture)
 
 
 def warn_of_unseen(capture: Path, result: Harvest) -> None:
     for attack in result.unseen:
-        where = labels_path(capture), attack.family, attack.start
+        where = labels_file(capture), attack.family, attack.start
         log.warning("%s: nothing in the capture fits the %s labelled at %.0f; check its parties and times", *where)
 
 
@@ -143,7 +161,15 @@ def run_jobs(jobs: Sequence[Job[Result]], sources: Sequence[Source]) -> Iterator
 
 def run_job(job: Job[Result], source: Source) -> Result:
     if isinstance(source, Path):
-        return job(source, read_labels(labels_path(source)))
+        labelled = read_labelled(source)
+        return job(labelled.traffic, labelled.attacks)
     with tempfile.TemporaryDirectory(prefix="wardwatch-") as folder:
         capture = Path(folder, "ward.pcap")
-        return job(capture, simulate(capture, draw_settings(source)).attacks)
+        if not isinstance(source, LoggedWard):
+            return job(capture, simulate(capture, draw_settings(source)).attacks)
+
+        from wardwatch.traffic.logs.writing import write_flow_log
+
+        attacks, flow_log = simulate(capture, draw_settings(source.seed)).attacks, Path(folder, "ward.json")
+        write_flow_log([capture], flow_log)
+        return job(flow_log, attacks)

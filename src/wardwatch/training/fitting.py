@@ -51,11 +51,13 @@ class Weighted(NamedTuple):
     weights: NDArray[np.float64]
 
 
-def first_stage(captures: Captures, kind: str, kernel: KernelSettings | None = None, own: Captures = ()) -> Model:
+def first_stage(
+    captures: Captures, kind: str, kernel: KernelSettings | None = None, own: Captures = (), schema: str = SCHEMA
+) -> Model:
     """It has a tree, or with `kernel` a kernel model, for each view in which the captures' attacks stand out."""
     fit: Callable[[View, Weighted], Scorer | None] = partial(fit_view_kernel, settings=kernel) if kernel else fit_tree
     scorers, novelties = fit_views(captures, fit, kind == "hybrid", own)
-    return Model(kind, SCHEMA, FEATURES, scorers, novelties=novelties)
+    return Model(kind, schema, FEATURES, scorers, novelties=novelties)
 
 
 def fit_views(

@@ -20,11 +20,11 @@ from wardwatch.evaluation.competitors import Competitor, check_names
 from wardwatch.evaluation.provenance import provenance
 from wardwatch.evaluation.resampling import FEWEST_UNITS
 from wardwatch.evaluation.results import Candidate, Cost, Evaluation, Part
-from wardwatch.model.file import SHIPPED, load_model
-from wardwatch.sensor.trees import detector_of
-from wardwatch.traffic.labels import labels_path
-from wardwatch.training.captures import Source, run_job, warn_of_unseen
+from wardwatch.model.file import load_model
+from wardwatch.sensor.trees import SHIPPED_MODELS, check_schema, detector_of
+from wardwatch.training.captures import Source, run_job, wards_as, warn_of_unseen
 from wardwatch.training.examples import Examples, Harvest, harvest
+from wardwatch.training.labelled import labels_file, schema_of
 from wardwatch.training.splits import FIRST_ADDED_WARD
 from wardwatch.training.views import VIEWS
 
@@ -48,8 +48,8 @@ def evaluate_captures(
     `paths` are labelled captures or folders of them. `models` are model files, which are scored as they are; None or
     "shipped" is the shipped one.
     """
-    files = [SHIPPED if model is None or os.fspath(model) == "shipped" else Path(model) for model in models]
-    model_names = ["shipped" if file == SHIPPED else file.name for file in files]
+    given = [None if model is None or os.fspath(model) == "shipped" else Path(model) for model in models]
+    model_names = [file.name if file else "shipped" for file in given]
     names = [*(competitor.name for competitor in competitors), *model_names]
     check_names(names)
     if not names or not seeds:
@@ -58,15 +58,17 @@ def evaluate_captures(
     captures, dealt = origins.of(list(origins.captures)), deal(list(origins.captures), folds)
     if competitors and len(origins.captures) < 2 and not simulate:
         raise InputError(f"{captures[0]}: one origin leaves nothing to train on; add other captures, or --simulate")
-    fitted = [_ready(file, captures) for file in files]
+    schema = schema_of(captures)
+    files = [file or SHIPPED_MODELS[schema] for file in given]
+    fitted = [_ready(file, captures, schema) for file in files]
     described = {competitor.name: competitor.description for competitor in competitors}
     settings = {"detectors": described, "folds": len(dealt), "simulate": simulate, "search": search}
-    record = provenance([*captures, *map(labels_path, captures)], seeds, settings)
+    record = provenance(list(dict.fromkeys([*captures, *map(labels_file, captures)])), seeds, settings)
     refuse_copies(dict(list(record.data.items())[: len(captures)]))
     digests = {name: provenance([file], (), {}).data[file.name] for name, file in zip(model_names, files, strict=True)}
     record = replace(record, settings=record.settings | {"models": digests})
 
-    wards = range(FIRST_ADDED_WARD, FIRST_ADDED_WARD + simulate)
+    wards = wards_as(schema, range(FIRST_ADDED_WARD, FIRST_ADDED_WARD + simulate))
     steps = [len(competitors) * len(seeds) + len(origins.of(fold.test)) for fold in dealt]
     sources = _training_sources(origins, dealt, wards) if competitors else {}
     run = _Run(record.data, checkpoints, on_progress, len(sources) + sum(steps))
@@ -132,19 +134,24 @@ def _harvested(source: Source) -> Result:
     return {**arrays, "packets": result.packets, "attacks": result.attacks}
 
 
-def _training_sources(origins: Origins, folds: Sequence[Fold], wards: range) -> dict[Source, str | None]:
+def _training_sources(origins: Origins, folds: Sequence[Fold], wards: Sequence[Source]) -> dict[Source, str | None]:
     trained = sorted({origin for fold in folds for origin in fold.training})
     sources: dict[Source, str | None] = {capture: name for name in trained for capture in origins.captures[name]}
     return sources | dict.fromkeys(wards)
 
 
-def _ready(file: Path, captures: Sequence[Path]) -> Fit:
+def _ready(file: Path, captures: Sequence[Path], schema: str) -> Fit:
     model = load_model(file)
     try:
+        check_schema(model, schema)
         detector = detector_of(model)
     except InputError as error:
         raise InputError(f"{file}: {error}") from error
-    return Fit(detector, Cost(model_bytes=file.stat().st_size), wording.model_notes(model, file == SHIPPED, captures))
+    return Fit(
+        detector,
+        Cost(model_bytes=file.stat().st_size),
+        wording.model_notes(model, file == SHIPPED_MODELS[schema], captures),
+    )
 
 
 def _fold(

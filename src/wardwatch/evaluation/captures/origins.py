@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from wardwatch.errors import InputError
 from wardwatch.tables.formats import is_capture
-from wardwatch.traffic.labels import labels_path, read_labels
+from wardwatch.traffic.logs.opening import is_flow_log
+from wardwatch.training.labelled import check_labels, labels_file
 
 MOST_FOLDS = 5
 
@@ -33,8 +34,8 @@ def find_origins(paths: Sequence[str | os.PathLike[str]]) -> Origins:
         raise InputError("nothing to evaluate on: give labelled captures")
     labelled: dict[Path, Path] = {}
     for capture in captures:
-        read_labels(labels_path(capture))
-        if (other := labelled.setdefault(labels_path(capture), capture)) != capture:
+        check_labels(capture)
+        if (other := labelled.setdefault(labels_file(capture), capture)) != capture:
             raise InputError(f"{capture}: it shares its labels file with {other.name}; keep one of the two")
     folders = {capture.parent for capture in captures}
     shared, by_folder = Path(os.path.commonpath(folders)), len(folders) > 1
@@ -69,9 +70,11 @@ def deal(origins: Sequence[str], folds: int | None) -> list[Fold]:
 
 def _captures_in(path: Path) -> Iterator[Path]:
     if path.is_dir():
-        files = (file for file in path.rglob("*") if not any(part[0] == "." for part in file.relative_to(path).parts))
-        if not (found := [file for file in files if not file.is_dir() and is_capture(file)]):
-            raise InputError(f"{path}: the folder holds no capture")
+        files = [file for file in path.rglob("*") if not any(part[0] == "." for part in file.relative_to(path).parts)]
+        files = [file for file in files if not file.is_dir()]
+        # Captures come first, since a folder of them often holds what other programs made of them.
+        if not (found := list(filter(is_capture, files)) or list(filter(is_flow_log, files))):
+            raise InputError(f"{path}: the folder holds no capture or flow log")
         yield from found
     elif path.is_file():
         yield path

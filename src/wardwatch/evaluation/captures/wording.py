@@ -51,7 +51,7 @@ def notes(origins: Origins, folds: Sequence[dict[str, Any]], has_fits: bool, sim
             len(origins.captures) < FEWEST_UNITS <= captures
         ),
         f"Under {FEWEST_UNITS} captures give no interval, and can show no difference.": captures < FEWEST_UNITS,
-        "Latency is for a packet, from reading the file to the incidents.": True,
+        "Latency is for a packet or a flow record, from reading the file to the incidents.": True,
     }
     return [note for note, applies in said.items() if applies]
 

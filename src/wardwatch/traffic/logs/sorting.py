@@ -1,0 +1,58 @@
+"""Sorting any number of records by their start, in bounded memory. A log is written in the order that flows end."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from wardwatch.errors import InputError
+from wardwatch.traffic.bits import Records
+from wardwatch.traffic.logs.records import RECORD
+
+RUN_RECORDS = 1 << 18
+_BLOCKS_A_RUN, _BLOCKS_AT_ONCE = 256, 64
+
+
+def by_start(parts: Iterable[Records], run_records: int = RUN_RECORDS) -> Iterator[Records]:
+    """Sorted runs wait in a nameless temporary file, in blocks, which are read back in order of their first record."""
+    size = max(run_records // _BLOCKS_A_RUN, 1)
+    blocks: list[Records] = []  # for each run, its blocks' first time, place and length in bytes
+    try:
+        with tempfile.SpooledTemporaryFile(run_records * RECORD.itemsize, prefix="wardwatch-") as file:
+            for run in _runs(parts, run_records):
+                places = np.arange(0, len(run), size)
+                spans = np.column_stack([places, np.diff(places, append=len(run))]) * RECORD.itemsize
+                spans[:, 0] += file.tell()
+                blocks.append(np.column_stack([run["start"][places], spans]))
+                file.write(run.view(np.uint8).data)
+            index = np.concatenate([np.empty((0, 3), np.int64), *blocks])
+            index, held = index[np.argsort(index[:, 0], kind="stable")], np.empty(0, RECORD)
+            for first in range(0, len(index), _BLOCKS_AT_ONCE):
+                read, following = [held], first + _BLOCKS_AT_ONCE
+                for _, place, length in index[first:following].tolist():
+                    file.seek(place)
+                    read.append(np.frombuffer(file.read(length), RECORD))
+                held = _sorted(read)
+                ready = np.searchsorted(held["start"], index[following, 0], "right") if index[following:].size else None
+                yield held[:ready]
+                held = held[ready:]
+    except OSError as error:
+        where = tempfile.gettempdir()
+        raise InputError(f"{where}: cannot sort the flow records here: {error.strerror}; set TMPDIR") from error
+
+
+def _runs(parts: Iterable[Records], run_records: int) -> Iterator[Records]:
+    waiting, count = [], 0
+    for part in parts:
+        waiting.append(part)
+        if (count := count + len(part)) >= run_records:
+            yield _sorted(waiting)
+            waiting, count = [], 0
+    if count:
+        yield _sorted(waiting)
+
+
+def _sorted(parts: Sequence[Records]) -> Records:
+    # As plain bytes NumPy moves whole records, not one field at a time.
+    records = np.concatenate([part.view(f"V{RECORD.itemsize}") for part in parts])
+    return records[np.argsort(records.view(RECORD)["start"], kind="stable")].view(RECORD)

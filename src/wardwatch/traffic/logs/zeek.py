@@ -1,0 +1,57 @@
+"""The fields of Zeek's conn.log."""
+
+import polars as pl
+
+from wardwatch.traffic.logs.records import seconds, whole
+from wardwatch.traffic.packets import ACK, FIN, ICMP, ICMPV6, PSH, RST, SYN, TCP, UDP
+
+NEEDED = ("ts", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto", "conn_state")
+FIELDS = (
+    *NEEDED,
+    *("duration", "history", "vlan", "inner_vlan", "ip_proto", "label", "detailedlabel"),
+    *(f"{side}_{count}" for side in ("orig", "resp") for count in ("pkts", "bytes")),
+)
+
+# A history has capitals for the originator's packets, and small letters for the responder's.
+_LETTERS = {SYN: "SHQ", ACK: "HADT", PSH: "DT", FIN: "FIQ", RST: "RI"}
+_HISTORIES = {
+    "S0": "S", "REJ": "Sr", "RSTOS0": "SR", "SH": "SF", "RSTRH": "hr", "SHR": "hf", "OTH": "A",
+    "S1": "ShA", "S2": "ShAF", "S3": "ShAf", "SF": "ShAFf", "RSTO": "ShAR", "RSTR": "ShAr",
+}
+"""What each state implies, for logs that have no history."""
+
+
+def zeek_flows(fields: pl.LazyFrame) -> pl.LazyFrame:
+    """From `FIELDS` as text, with nulls for those that are unset."""
+    ts, proto, state = pl.col("ts"), pl.col("proto"), pl.col("conn_state")
+    number = ts.cast(pl.Float64, strict=False)
+    icmp = pl.when(pl.col("id.orig_h").str.contains(":", literal=True)).then(ICMPV6).otherwise(ICMP)
+    named = proto.replace_strict({"tcp": TCP, "udp": UDP, "unknown_transport": 255}, default=None)
+    implied = state.replace_strict(_HISTORIES, default=None)
+    inner, outer = whole(pl.col("inner_vlan"), 0), whole(pl.col("vlan"), 0)
+    sides = {}
+    for side, theirs, case in (("fwd", "orig", str.upper), ("bwd", "resp", str.lower)):
+        payload, history = whole(pl.col(f"{theirs}_bytes"), 0), pl.coalesce("history", implied)
+        has = {flag: history.str.contains(f"[{case(letters)}]") for flag, letters in _LETTERS.items()}
+        has[PSH] |= pl.col("history").is_null() & (payload > 0)
+        is_heard = history.str.contains(case("[A-Z]")).cast(pl.Int64)
+        packets = pl.when(pl.col(f"{theirs}_pkts").is_null()).then(is_heard).otherwise(whole(pl.col(f"{theirs}_pkts")))
+        sides[f"{side}_flags"] = pl.sum_horizontal(seen.cast(pl.Int64) * flag for flag, seen in has.items())
+        sides[f"{side}_packets"], sides[f"{side}_size"] = packets, payload // packets.clip(1)
+    return fields.select(
+        "line",
+        "fault",
+        label=pl.when(pl.col("label").is_not_null()).then(
+            pl.concat_str("label", "detailedlabel", separator=" ", ignore_nulls=True)
+        ),
+        # JSON logs can be set to give milliseconds or ISO 8601.
+        start=pl.coalesce(pl.when(number > 1e11).then(number / 1000).otherwise(number), seconds(ts)),
+        duration=pl.col("duration").fill_null("0").cast(pl.Float64, strict=False).clip(0),
+        src="id.orig_h",
+        dst="id.resp_h",
+        src_port=whole(pl.col("id.orig_p")),
+        dst_port=whole(pl.col("id.resp_p")),
+        protocol=pl.when(proto == "icmp").then(icmp).otherwise(pl.coalesce(whole(pl.col("ip_proto")), named)),
+        vlan=pl.when(inner > 0).then(outer * 4096 + inner).otherwise(outer),
+        **sides,
+    )
