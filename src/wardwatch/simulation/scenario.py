@@ -98,7 +98,7 @@ def _plan(ward: Ward, result: Simulation) -> list[tuple[float, Callable[[float],
     variants = {name: variant for family in ATTACKS.values() for name, variant in family.items()}
     if settings.learning:
         regulars = Regulars(ward)
-        variants |= {name: partial(variant, regulars=regulars) for name, variant in policy.VARIANTS.items()}
+        variants |= {name: partial(sign, regulars=regulars) for name, sign in policy.VARIANTS.items()}
     elif POLICY in settings.families:
         raise InputError("the family policy needs a learning period")
     if settings.plain:

@@ -1,6 +1,6 @@
 """What a compromised device does. Only a baseline from before tells it from honest traffic."""
 
-from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from wardwatch.simulation.ward import Cast, Ward
 from wardwatch.simulation.wire.addresses import Hosts, ips
 from wardwatch.simulation.wire.packets import where
 
-Variant = Callable[[Ward, float, Regulars], Cast]
+
+class Variant(Protocol):
+    def __call__(self, ward: Ward, start: float, regulars: Regulars) -> Cast: ...
 
 
 def _one(ward: Ward, hosts: Hosts) -> Hosts:

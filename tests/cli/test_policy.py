@@ -1,0 +1,70 @@
+"""The whole path: learn, accept, detect, suppress."""
+
+import json
+
+import pytest
+
+from wardwatch.evaluation.matching import match
+from wardwatch.sensor.store import Store
+from wardwatch.traffic.labels import read_labels
+from wardwatch.training.examples import harvest
+
+
+@pytest.fixture(scope="module")
+def later(wardwatch, tmp_path_factory):
+    capture = tmp_path_factory.mktemp("policy") / "later.pcap"
+    done = wardwatch("simulate", "-o", capture, "--family", "policy", "--devices", "12", "--seed", "4")
+    assert done.returncode == 0, done.stderr
+    return capture
+
+
+def test_the_signs_are_found_once_the_baseline_is_accepted(wardwatch, later, tmp_path):
+    def run(*arguments):
+        done = wardwatch(*arguments, "--store", tmp_path / "store.db")
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def announced(capture):
+        lines = map(json.loads, run("detect", capture, "--format", "eve", "--state", tmp_path).splitlines())
+        return sorted(line["src_ip"] for line in lines if line["event_type"] == "alert")
+
+    attacks = read_labels(later.with_name("later.labels.csv"))
+    (worm,) = next(attack.attackers for attack in attacks if attack.note.startswith("smb_spread"))
+    assert not announced(later.with_name("later.learning.pcap"))
+    assert "Accepted by ana" in run("baseline", "accept", "--by", "ana")
+    name = run("suppress", "add", "--source", worm, "--reason", "a drill", "--expires", "2d").strip()
+    assert announced(later) == sorted(attack.attackers[0] for attack in attacks if attack.attackers != (worm,))
+    with Store(tmp_path / "store.db") as store:
+        incidents = [stored.incident for stored in store.incidents()]
+    outcomes, false = match(incidents, attacks)
+    assert ([len(outcome.right) for outcome in outcomes], false) == ([1] * 7, [])
+    assert [incident.attacker for incident in incidents if incident.suppressed_by == name] == [worm]
+
+    accepted, proposed = (json.loads(run("baseline", "show", "--json", *more)) for more in ([], ["--proposed"]))
+    for key in ("remote_access", "dicom_hosts"):
+        assert proposed[key] == accepted[key]
+    assert f"{name}  any family from {worm} to anyone  until" in run("suppress", "list")
+    run("suppress", "end", name)
+    assert not run("suppress", "list")
+
+
+def test_training_takes_policy_labels_for_no_attack_of_a_model(later):
+    result = harvest(later, read_labels(later.with_name("later.labels.csv")))
+    assert (result.attacks, result.unseen) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("baseline accept", "no devices to learn a baseline from"),
+        ("suppress add --reason r --expires 1d", "would hide every incident"),
+        ("suppress add --family scan --reason r --expires soon", "neither a span"),
+        ("suppress add --family scan --reason r --expires 2020-01-01", "has already passed"),
+        ("suppress end abc", "there is no suppression abc"),
+    ],
+)
+def test_bad_usage_gives_one_line(wardwatch, tmp_path, arguments, cause):
+    Store(tmp_path / "store.db").close()
+    done = wardwatch(*arguments.split(), "--store", tmp_path / "store.db")
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+    assert cause in done.stderr
