@@ -103,7 +103,7 @@ def _notice(notice: Notice) -> dict[str, Any]:
     is_one = bool(device["uid"] or device["ip"])
     if notice.kind == "new_device":
         # The class is about one device, and a notice about many has only their names.
-        about = {"device": device if is_one else {"type_id": _UNKNOWN, "name": "several devices"}}
+        about: dict[str, Any] = {"device": device if is_one else {"type_id": _UNKNOWN, "name": "several devices"}}
         about |= {"unmapped": {"devices": resources}} if resources else {}
         return _base(_INVENTORY, (2, "Collect"), _INFORMATIONAL, notice.time) | {"message": notice.reason} | about
     identity = notice.kind, notice.time, notice.device, notice.mac, notice.vlan
