@@ -51,7 +51,7 @@ class Interface:
         self.packets = 0
         self.skipped: Counter[str] = Counter()
         self._decoder, self._clock, self._mirror = np.zeros(1, DECODER), WallClock(), MirrorCheck()
-        self._drops, self._is_counting, self._counting = 0, False, Lock()
+        self._drops, self._is_reading, self._counting = 0, False, Lock()
         self._is_stopping = False
         self._reached = self._heard = time.monotonic_ns()  # up to when the link is read, and its latest frame
         try:
@@ -65,6 +65,7 @@ class Interface:
         except OSError as error:
             raise InputError(f"{name}: {_cause(error, ring_megabytes)}") from error
         self._was_up = True
+        self._decoded(*self._ring.take(0, self._link))  # the first run compiles here, and not while it is listening
 
     @property
     def drops(self) -> int:
@@ -75,7 +76,7 @@ class Interface:
     @property
     def lag_seconds(self) -> float:
         """How far reading is behind the link."""
-        return (time.monotonic_ns() - self._reached) / SECOND
+        return (time.monotonic_ns() - self._reached) / SECOND if self._is_reading else 0.0
 
     @property
     def silent_seconds(self) -> float:
@@ -103,7 +104,7 @@ class Interface:
         """Let go of the interface. `batches` does so when it ends."""
         self._count_drops()
         with self._counting:
-            self._is_counting = False
+            self._is_reading = False
             self._opened.close()
 
     def problem(self) -> str | None:
@@ -111,11 +112,12 @@ class Interface:
 
     def batches(self, chunk_bytes: int) -> Generator[Batch, None, None]:
         try:
-            # The first calls may compile. Drops count from when the ring has room again.
-            self._decoded(*self._ring.take(0, self._link))
+            # The ring may have filled since it was made. Drops count from when it has room again.
+            if self._ring.is_empty:
+                self._reached = time.monotonic_ns()
             data, frames = self._ring.take(chunk_bytes, self._link)
             self._ring.new_drops()
-            self._is_counting = True
+            self._is_reading = True
             if len(frames):
                 yield self._decoded(data, frames)
             while not self._is_stopping:
@@ -157,7 +159,7 @@ class Interface:
 
     def _count_drops(self) -> None:
         with self._counting:
-            if self._is_counting:
+            if self._is_reading:
                 self._drops += self._ring.new_drops()
 
     def _follow_link(self) -> None:
