@@ -13,7 +13,7 @@ from tests.frames import START, Connection, in_order, mac_of, pcap, write_pcap
 from wardwatch import InputError, detect, load_model
 from wardwatch.evaluation.matching import match
 from wardwatch.model.tree import Tree
-from wardwatch.sensor.eve import eve_line
+from wardwatch.sensor.outputs.formats import line
 from wardwatch.sensor.pipeline import Sensor
 from wardwatch.simulation import Settings, simulate
 from wardwatch.traffic.features import COLUMNS
@@ -153,7 +153,8 @@ def test_mutated_and_cut_captures_give_incidents_or_an_input_error(tmp_path):
         (tmp_path / "mutated.pcap").write_bytes(content[: random.randrange(len(content))])
         try:
             outcomes |= {
-                json.loads(eve_line(one, "s"))["event_type"] for one in detect(tmp_path / "mutated.pcap", model=model)
+                json.loads(line(one, "eve", "s"))["event_type"]
+                for one in detect(tmp_path / "mutated.pcap", model=model)
             }
         except InputError:
             outcomes.add("error")
