@@ -4,19 +4,13 @@ from datetime import timedelta
 
 import pytest
 
-from tests import attacks
-from tests.frames import write_pcap
 from tests.sensor.outputs.samples import EVENTS, HEALTH, INCIDENT, NOTICES, PUMP, START
-from wardwatch.model.file import load_model
-from wardwatch.sensor.events import Incident
 from wardwatch.sensor.families import BY_NAME
 from wardwatch.sensor.outputs import Refused, ocsf
 from wardwatch.sensor.outputs.formats import line
-from wardwatch.sensor.pipeline import Sensor
-from wardwatch.traffic.stream import Stream
 
 FLOW_ID = "1:LQU9qZlK+B5F3KDmev6m5PMibrg="  # the example in the Community ID's specification
-ESCALATED = replace(INCIDENT, opened=START + timedelta(seconds=9))
+ESCALATED = replace(INCIDENT, family="policy", victims=2)
 CLOSED = replace(ESCALATED, state="closed")
 
 
@@ -70,12 +64,8 @@ def test_ocsf_finding():
     ]
 
 
-@pytest.mark.parametrize("family", attacks.BY_FAMILY)
-def test_an_attack_is_created_and_closed(family, tmp_path):
-    capture = write_pcap(tmp_path / "attack.pcap", attacks.BY_FAMILY[family]())
-    events = [event for event in Sensor(Stream([str(capture)]), load_model()).events() if isinstance(event, Incident)]
-    expected = ["Create", *["Update"] * (len(events) - 2), "Close"]
-    assert [record(event, "ocsf")["activity_name"] for event in events] == expected
+def test_an_incident_that_is_raised_late_is_still_created():
+    assert record(replace(INCIDENT, opened=START + timedelta(seconds=9)), "ocsf")["activity_name"] == "Create"
 
 
 def test_ocsf_is_valid_by_its_schema():

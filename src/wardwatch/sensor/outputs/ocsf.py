@@ -82,8 +82,8 @@ def _incident(incident: Incident) -> dict[str, Any]:
 
 
 def _has_escalated(incident: Incident) -> bool:
-    """The model's incidents open at the end of their first second. A later `opened` is that of a second family."""
-    return incident.family not in ("anomaly", "policy") and incident.opened - incident.first_seen > timedelta(seconds=1)
+    """A policy incident opens between two hosts, and is announced again when more take part."""
+    return incident.family == "policy" and incident.attackers + incident.victims > 2
 
 
 def _notice(notice: Notice) -> dict[str, Any]:
