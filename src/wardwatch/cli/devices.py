@@ -42,7 +42,7 @@ _WIDEST_CELL = 45  # a long name would otherwise widen every line
 
 
 def devices(
-    device: Annotated[str | None, Argument(metavar="[DEVICE]", help="Show one whole: its id, MAC or address.")] = None,
+    device: Annotated[str | None, Argument(metavar="DEVICE", help="Show one whole: its id, MAC or address.")] = None,
     store: StoreUrl = None,
     sensor: Annotated[str | None, Option(metavar="NAME", help="List those that this sensor has seen.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print a JSON list, with each device's peers.")] = False,

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 from dataclasses import asdict, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -19,19 +20,21 @@ log = logging.getLogger(__name__)
 
 
 def incidents(
-    id: Annotated[str | None, Argument(metavar="[ID]", help="Show this one; as JSON, with its evidence.")] = None,
+    id: Annotated[str | None, Argument(metavar="ID", help="Show this one; as JSON, with its evidence.")] = None,
     store: StoreUrl = None,
     since: Annotated[str | None, Option(metavar="TIME", help="Such as 2026-03-01 or 2026-03-01T14:30, in UTC.")] = None,
     until: Annotated[str | None, Option(metavar="TIME", help="Only those that started before this.")] = None,
     family: Annotated[str | None, Option(metavar="NAME", help="Such as scan or flood.")] = None,
     severity: Annotated[int | None, Option(min=1, max=3, metavar="N", help="1 is highest.")] = None,
     state: Annotated[Literal["open", "closed"] | None, Option(help="Whether it still goes on.")] = None,
-    verdict: Annotated[Literal["attack", "false_alarm", "none"] | None, Option(help="Its current verdict.")] = None,
+    verdict: Annotated[
+        Literal["attack", "false_alarm", "none"] | None, Option(metavar="KIND", help="attack, false_alarm or none.")
+    ] = None,
     suppressed: Annotated[bool | None, Option(help="Only those that were, or were not.", show_default="both")] = None,
     sensor: Annotated[str | None, Option(metavar="NAME", help="The sensor that reported it.")] = None,
     device: Annotated[str | None, Option(metavar="ID", help="Either party: a device's id, MAC or address.")] = None,
     address: Annotated[str | None, Option(metavar="IP", help="Either party's address, or the attacker's MAC.")] = None,
-    limit: Annotated[int, Option(min=1, max=1_000_000, metavar="N", help="Show the newest N.")] = 50,
+    limit: Annotated[int, Option(min=1, metavar="N", help="Show the newest N.")] = 50,
     as_json: Annotated[bool, Option("--json", help="Print a JSON list, newest first.")] = False,
 ) -> None:
     """List the stored incidents."""
@@ -57,7 +60,7 @@ def incidents(
                 sensor=sensor,
                 device=device and one_device(opened, device).id,
                 address=address and canonical(address),
-                limit=limit + 1,
+                limit=min(limit, sys.maxsize - 1) + 1,
                 evidence=False,
             )
         elif one := opened.incident(id):

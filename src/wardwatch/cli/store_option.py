@@ -10,7 +10,7 @@ StoreUrl = Annotated[
         "--store",
         metavar="URL",
         envvar="WARDWATCH_STORE",
-        help="The store: a SQLite file's path, or postgresql://USER@HOST/DATABASE.",
+        help="The store: a SQLite file's path, or a postgresql:// URL.",
         show_default=False,
     ),
 ]

@@ -1,6 +1,5 @@
 """Where a store is."""
 
-import os
 import re
 from pathlib import Path
 
@@ -8,13 +7,13 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from wardwatch.errors import InputError
+from wardwatch.output import state_folder
 
 _FORMS = "give a file's path, sqlite:///PATH or postgresql://USER:PASSWORD@HOST/DATABASE"
 
 
 def default_url() -> str:
-    folder = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
-    return f"sqlite:///{folder / 'wardwatch' / 'store.db'}"
+    return f"sqlite:///{state_folder() / 'store.db'}"
 
 
 def locate(given: str | Path) -> tuple[URL, str]:

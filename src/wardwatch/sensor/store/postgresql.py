@@ -33,7 +33,7 @@ def engine(url: URL, create: bool, patience: float) -> Engine:
     def connect(_: object, __: object, arguments: Any, options: dict[str, Any]) -> Impatient:
         # A prepared statement's one plan would not suit both a rare and a common value of a filter.
         defaults = {"connect_timeout": round(patience), "application_name": "wardwatch", "prepare_threshold": None}
-        options = defaults | options | {"client_encoding": "utf8"}
+        options = {**defaults, **options, "client_encoding": "utf8"}
         connection = Impatient.connect(*arguments, **options)
         connection.execute("; ".join(f"SET {name} = {round(1000 * n * patience)}" for name, n in limits.items()))
         connection.commit()
