@@ -71,6 +71,7 @@ class Incident:
     attacker_device: Named | None = None
     victim_device: Named | None = None
     suppressed_by: str | None = None  # a suppression's id. Such an incident is stored, and goes to no output
+    escalated: bool = False  # whether it was announced before, as something less
     evidence: Evidence = Evidence()
 
 

@@ -31,7 +31,7 @@ class _Case:
     """An incident that is still gathering alerts."""
 
     def __init__(self, alert: Alert, name: object, schema: str) -> None:
-        self.schema = schema
+        self.schema, self.escalated = schema, False
         self.names: list[object] = []
         self.first = self.last = int(alert.lead["parties"]["first"])
         self.id = hashlib.sha256(repr((name, self.first)).encode()).hexdigest()[:16]
@@ -102,6 +102,7 @@ class _Case:
             dst_port=ports[1],
             reason=lead_in + reason(self.peak),
             severity=FAMILIES[self.family].severity,
+            escalated=self.escalated,
             evidence=self.dossier.evidence(self._exchanges(), self.schema),
         )
 
@@ -171,6 +172,7 @@ class Incidents:
             case.add(alert)
             return
         if case:
+            case.escalated = case.rank != _NOTICE
             self._unlist(case)
             case.take_for(alert)
         else:

@@ -2,9 +2,10 @@
 
 import math
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from queue import SimpleQueue
+from itertools import chain
 
 import numpy as np
 
@@ -51,12 +52,12 @@ class Analysis:
 class Sensor:
     """Runs one stream through one model, an inventory and a site's policy.
 
-    It belongs to the thread that reads its events. Any other changes it through `later`.
+    Another thread may read or change it while holding `between_batches`.
     """
 
     def __init__(self, stream: Stream, model: Model) -> None:
         self._analysis = Analysis(detector_of(model), model.schema)
-        self._tasks: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self.between_batches = threading.Lock()
         self.stream, self.tracker = stream, Tracker(stream.secret)
         self.inventory, self.policy = Inventory(), Policy()
         self.suppressions: Sequence[Suppression] = ()
@@ -66,22 +67,16 @@ class Sensor:
     def evictions(self) -> dict[str, int]:
         return self.tracker.evictions | {"devices or their peers": self.inventory.evictions}
 
-    def later(self, task: Callable[[], object]) -> None:
-        """Have this run before the next batch."""
-        self._tasks.put(task)
-
     def use(self, detector: Detector) -> None:
         """Open incidents stay open."""
         self._analysis.judge.use(detector)
 
     def events(self, show: Callable[[int], object] = lambda position: None) -> Iterator[Incident | Notice]:
         """Each incident when it opens and when it closes, and notices. A damaged capture raises after its events."""
-        for event in self._found(show):
-            if isinstance(event, Incident):
-                event = self.inventory.named(event)
-                if suppression := suppression_for(event, self.suppressions):
-                    event = replace(event, suppressed_by=suppression.id)
-            yield event
+        for rows in chain(self.tracker.rows(self.stream.watched(show)), [None]):
+            with self.between_batches:
+                events = [self._dressed(event) for event in (self._found(rows) if rows else self._last())]
+            yield from events
         self.stream.check(allow_empty=self.stream.size is None and self.is_stopping)
 
     def stop(self) -> None:
@@ -90,16 +85,21 @@ class Sensor:
         for source in self.stream.captures:
             source.stop()
 
-    def _found(self, show: Callable[[int], object]) -> Iterator[Incident | Notice]:
-        for rows in self.tracker.rows(self.stream.watched(show)):
-            while not self._tasks.empty():
-                self._tasks.get()()
-            for sighting in self.inventory.events(rows):
-                yield from [sighting] if isinstance(sighting, Notice) else self.policy.events(sighting)
-            yield from self._analysis.events(rows)
-            yield from self.policy.close_until(rows.second)
-        yield from self._analysis.last_events()
-        yield from self.policy.close_until(math.inf)
+    def _found(self, rows: Rows) -> Iterator[Incident | Notice]:
+        for sighting in self.inventory.events(rows):
+            yield from [sighting] if isinstance(sighting, Notice) else self.policy.events(sighting)
+        yield from self._analysis.events(rows)
+        yield from self.policy.close_until(rows.second)
+
+    def _last(self) -> Iterator[Incident | Notice]:
+        return chain(self._analysis.last_events(), self.policy.close_until(math.inf))
+
+    def _dressed(self, event: Incident | Notice) -> Incident | Notice:
+        if isinstance(event, Notice):
+            return event
+        incident = self.inventory.named(event)
+        suppression = suppression_for(incident, self.suppressions)
+        return replace(incident, suppressed_by=suppression.id) if suppression else incident
 
 
 def detect(

@@ -10,7 +10,7 @@ from wardwatch.sensor.outputs import Refused, ocsf
 from wardwatch.sensor.outputs.formats import line
 
 FLOW_ID = "1:LQU9qZlK+B5F3KDmev6m5PMibrg="  # the example in the Community ID's specification
-ESCALATED = replace(INCIDENT, family="policy", victims=2)
+ESCALATED = replace(INCIDENT, family="policy", victims=2, escalated=True)
 CLOSED = replace(ESCALATED, state="closed")
 
 

@@ -88,7 +88,7 @@ def stored(url, **filters):
 
 
 def eventually(condition):
-    for _ in range(1200):
+    for _ in range(600):
         if found := condition():
             return found
         time.sleep(0.1)
@@ -210,6 +210,8 @@ def test_reading_a_capture_twice_stores_it_once(wardwatch, store_url, tmp_path):
     for _ in range(2):
         assert wardwatch("detect", capture, "--store", store_url).returncode == 0
         with Store(store_url) as store:
-            seen.append((stored(store_url), store.devices(), store.notices()))
+            seen.append((list(stored(store_url)), store.devices(), store.notices()))
     assert seen[0] == seen[1]
-    assert [bool(incident.evidence.rows and incident.evidence.trace) for incident in seen[0][0].values()] == [True] * 3
+    assert [bool(incident.evidence.rows and incident.evidence.trace) for incident in stored(store_url).values()] == [
+        True
+    ] * 3

@@ -41,7 +41,7 @@ def record(event: Event, sensor: str, truncated: bool) -> dict[str, Any]:
 
 def _incident(incident: Incident) -> dict[str, Any]:
     family = BY_NAME[incident.family]
-    activity = _CLOSE if incident.state == "closed" else _UPDATE if _has_escalated(incident) else _CREATE
+    activity = _CLOSE if incident.state == "closed" else _UPDATE if incident.escalated else _CREATE
     time = max(incident.opened, incident.last_seen) if activity == _CLOSE else incident.opened
     vlan = str(incident.vlan) if incident.vlan else None
     evidence = {
@@ -79,11 +79,6 @@ def _incident(incident: Incident) -> dict[str, Any]:
             "claimed_ip": incident.claimed,
         },
     }
-
-
-def _has_escalated(incident: Incident) -> bool:
-    """A policy incident opens between two hosts, and is announced again when more take part."""
-    return incident.family == "policy" and incident.attackers + incident.victims > 2
 
 
 def _notice(notice: Notice) -> dict[str, Any]:

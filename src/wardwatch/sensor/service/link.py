@@ -1,9 +1,8 @@
 """A sensor's link to its store: events and devices go there, and the site's decisions come back."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
 
 from wardwatch.sensor.events import Event, Health
 from wardwatch.sensor.inventory.devices import Device
@@ -20,8 +19,9 @@ class StoreLink:
         self.place = locate(url)[1]
         self._url, self._name = url, name
         self._store: Store | None = None
-        self._opening, self._holding = threading.Lock(), threading.Lock()
+        self._opening = threading.Lock()
         self._unsaved: dict[str, Device] = {}
+        self._gone: set[str] = set()
         self._revision: int | None = None
         self._started: datetime | None = None
 
@@ -45,20 +45,16 @@ class StoreLink:
         if self._store:
             self._store.close()
 
-    def hold(self, devices: Iterable[Device]) -> None:
-        """Keep the latest copy of each for `save`. This never waits for the store."""
-        with self._holding:
-            self._unsaved |= {device.id: device for device in devices}
-
-    def save(self) -> None:
-        with self._holding:
-            devices, self._unsaved = self._unsaved, {}
-        try:
-            self.store.save_devices(devices.values(), self._name)
-        except OSError:
-            with self._holding:
-                self._unsaved = devices | self._unsaved
-            raise
+    def save(self, sensor: Sensor, is_last: bool = False) -> None:
+        """Store the inventory's changes. Those that an outage holds up are kept for the next call."""
+        with sensor.between_batches:
+            changed, gone = sensor.inventory.changed(everything=is_last), set(sensor.inventory.removed())
+        self._unsaved = {name: one for name, one in self._unsaved.items() if name not in gone}
+        self._unsaved |= {device.id: device for device in changed}
+        self._gone = (self._gone | gone) - self._unsaved.keys()
+        self.store.save_devices(self._unsaved.values(), self._name)
+        self.store.forget_devices(self._gone, self._name)
+        self._unsaved, self._gone = {}, set()
 
     def steer(self, sensor: Sensor) -> None:
         """Give it the stored inventory once, and the baseline and the suppressions whenever they have changed."""
@@ -66,8 +62,9 @@ class StoreLink:
         if revision == self._revision:
             return
         stored, suppressions = self.store.state("baseline"), self.store.suppressions()
-        if self._revision is None:
-            sensor.later(partial(sensor.inventory.restore, self.store.devices(self._name)))
-        sensor.later(partial(setattr, sensor.policy, "baseline", stored and Baseline.from_json(stored)))
-        sensor.later(partial(setattr, sensor, "suppressions", suppressions))
+        baseline = stored and Baseline.from_json(stored)
+        devices = self.store.devices(self._name) if self._revision is None else []
+        with sensor.between_batches:
+            sensor.inventory.restore(devices)
+            sensor.policy.baseline, sensor.suppressions = baseline, suppressions
         self._revision = revision

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +30,9 @@ class ModelFile:
     def give_to(self, sensor: Sensor) -> None:
         """Raises InputError for a file that cannot be used, and the sensor keeps what it has."""
         self._stamp = _stamp(self.path)
-        sensor.later(partial(sensor.use, warmed(model_for(sensor.stream, self.path))))
+        detector = warmed(model_for(sensor.stream, self.path))
+        with sensor.between_batches:
+            sensor.use(detector)
 
 
 def warmed(model: Model) -> Detector:

@@ -31,8 +31,7 @@ def run_once(sensor: Sensor, settings: Settings, show: Callable[[int], object]) 
             link = ending.enter_context(closing(StoreLink(settings.store, settings.name)))
             link.steer(sensor)
             outputs = {"store": link, **outputs}
-            ending.callback(link.save)
-            ending.callback(lambda: link.hold(sensor.inventory.changed(everything=True)))
+            ending.callback(link.save, sensor, is_last=True)
         ending.callback(send)
         for event in sensor.events(show):
             if isinstance(event, Notice) or event.state == "closed":

@@ -117,8 +117,7 @@ class Service:
         link, sensor = self._link, self._sensor
         assert link is not None
         link.steer(sensor)
-        link.save()
-        sensor.later(lambda: link.hold(sensor.inventory.changed()))
+        link.save(sensor)
         if self._settings.interface and time.monotonic() > self._pruned + _PRUNE_SECONDS:
             self._pruned = time.monotonic()
             link.store.prune(self._settings.retention_days)
@@ -128,9 +127,8 @@ class Service:
             self._post.send(notice)
         self._post.send(replace(self._monitor.health(), running=False))
         if self._link:
-            self._link.hold(self._sensor.inventory.changed(everything=True))
             try:
-                self._link.save()
+                self._link.save(self._sensor, is_last=True)
             except OSError as error:
                 log.warning("%s; the latest changes to the inventory are not saved", error)
         if waiting := self._post.close(_PATIENCE_SECONDS):

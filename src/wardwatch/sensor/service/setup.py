@@ -1,7 +1,6 @@
 """From settings to a sensor and its outputs. Whatever can be checked is checked before the first packet."""
 
-from functools import partial
-
+from wardwatch.sensor.inventory.assets import read_assets
 from wardwatch.sensor.outputs import Output
 from wardwatch.sensor.pipeline import Sensor
 from wardwatch.sensor.service.outlets import Announcing
@@ -10,11 +9,11 @@ from wardwatch.sensor.service.settings import Settings
 
 def apply_site(sensor: Sensor, settings: Settings) -> None:
     """The asset list and the rules."""
-    if settings.assets:
-        from wardwatch.sensor.inventory.assets import read_assets
-
-        sensor.later(partial(sensor.inventory.set_assets, read_assets(settings.assets)))
-    sensor.later(partial(setattr, sensor.policy, "rules", settings.rules))
+    assets = settings.assets and read_assets(settings.assets)
+    with sensor.between_batches:
+        if assets is not None:
+            sensor.inventory.set_assets(assets)
+        sensor.policy.rules = settings.rules
 
 
 def open_outputs(settings: Settings) -> dict[str, Output]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import fields, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, select
+from sqlalchemy import ColumnElement, Connection, Row, delete, exists, select
 
 from wardwatch.sensor.inventory.devices import Device, Link, Service
 from wardwatch.sensor.store.database import BATCH, Database
@@ -28,6 +28,15 @@ class Devices(Database):
         for start in range(0, len(waiting), BATCH):
             with self._writing() as connection:
                 self._save(connection, waiting[start : start + BATCH], key(sensor))
+
+    def forget_devices(self, ids: Iterable[str], sensor: str) -> None:
+        """This sensor no longer knows them, as when an address turns out to be a MAC's. They stay if another does."""
+        keys = [key(one) for one in ids]
+        for some in (keys[start : start + BATCH] for start in range(0, len(keys), BATCH)):
+            with self._writing() as connection:
+                connection.execute(delete(sightings).filter_by(sensor=key(sensor)).where(sightings.c.device.in_(some)))
+                is_seen = exists().where(sightings.c.device == devices.c.id)
+                connection.execute(delete(devices).where(devices.c.id.in_(some), ~is_seen))
 
     def devices(self, sensor: str | None = None) -> list[Device]:
         """All, or those that one sensor has seen, in order of id."""
