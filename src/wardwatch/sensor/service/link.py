@@ -7,7 +7,7 @@ from datetime import datetime
 from wardwatch.sensor.events import Event, Health
 from wardwatch.sensor.inventory.devices import Device
 from wardwatch.sensor.pipeline import Sensor
-from wardwatch.sensor.policy.baseline import Baseline
+from wardwatch.sensor.policy.acceptance import accepted_baseline
 from wardwatch.sensor.store import Store
 from wardwatch.sensor.store.location import locate
 
@@ -61,8 +61,7 @@ class StoreLink:
         revision = self.store.revision()
         if revision == self._revision:
             return
-        stored, suppressions = self.store.state("baseline"), self.store.suppressions()
-        baseline = stored and Baseline.from_json(stored)
+        baseline, suppressions = accepted_baseline(self.store), self.store.suppressions()
         devices = self.store.devices(self._name) if self._revision is None else []
         with sensor.between_batches:
             sensor.inventory.restore(devices)

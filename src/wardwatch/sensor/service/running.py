@@ -43,7 +43,6 @@ class Service:
             with suppress(OSError):  # an outage, which the queue will outlast
                 self._link.steer(sensor)
         self._ended, self._is_asked_to_reload = threading.Event(), False
-        self._pruned = -float("inf")
 
     def events(self) -> Iterator[Incident | Notice]:
         """Run until the source ends or is stopped. Each event has been handed to the outputs when it is yielded."""
@@ -58,8 +57,12 @@ class Service:
             if settings.metrics:
                 running.enter_context(serve_metrics(settings.metrics, self._monitor.health))
             running.enter_context(self._repeating(self._pulse, _PULSE_SECONDS))
-            if self._link:
-                running.enter_context(self._repeating(self._sync, _SYNC_SECONDS))
+            if link := self._link:
+                running.enter_context(self._repeating(lambda: self._sync(link), _SYNC_SECONDS))
+            if link and settings.interface:
+                running.enter_context(
+                    self._repeating(lambda: link.store.prune(settings.retention_days), _PRUNE_SECONDS)
+                )
             running.callback(self._ended.set)
             previous = signal.signal(signal.SIGHUP, lambda *_: setattr(self, "_is_asked_to_reload", True))
             running.callback(signal.signal, signal.SIGHUP, previous)
@@ -70,7 +73,7 @@ class Service:
                 yield event
 
     @contextmanager
-    def _repeating(self, chore: Callable[[], None], seconds: float) -> Iterator[None]:
+    def _repeating(self, chore: Callable[[], object], seconds: float) -> Iterator[None]:
         def repeat() -> None:
             complaint = None
             while not self._ended.wait(seconds):
@@ -113,14 +116,9 @@ class Service:
             what = "its rules, its asset list and the model" if is_asked else "the model"
             self._post.send(sensor_notice(f"The sensor has taken up {what} {model.name}."))
 
-    def _sync(self) -> None:
-        link, sensor = self._link, self._sensor
-        assert link is not None
-        link.steer(sensor)
-        link.save(sensor)
-        if self._settings.interface and time.monotonic() > self._pruned + _PRUNE_SECONDS:
-            self._pruned = time.monotonic()
-            link.store.prune(self._settings.retention_days)
+    def _sync(self, link: StoreLink) -> None:
+        link.steer(self._sensor)
+        link.save(self._sensor)
 
     def _finish(self) -> None:
         for notice in self._monitor.news(is_last=True):
