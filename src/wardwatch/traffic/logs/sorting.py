@@ -32,7 +32,7 @@ def by_start(parts: Iterable[Records], run_records: int = RUN_RECORDS) -> Iterat
                 for _, place, length in index[first:following].tolist():
                     file.seek(place)
                     read.append(np.frombuffer(file.read(length), RECORD))
-                held = _sorted(read)
+                held = in_order(read)
                 ready = np.searchsorted(held["start"], index[following, 0], "right") if index[following:].size else None
                 yield held[:ready]
                 held = held[ready:]
@@ -46,13 +46,13 @@ def _runs(parts: Iterable[Records], run_records: int) -> Iterator[Records]:
     for part in parts:
         waiting.append(part)
         if (count := count + len(part)) >= run_records:
-            yield _sorted(waiting)
+            yield in_order(waiting)
             waiting, count = [], 0
     if count:
-        yield _sorted(waiting)
+        yield in_order(waiting)
 
 
-def _sorted(parts: Sequence[Records]) -> Records:
+def in_order(parts: Sequence[Records]) -> Records:
     # As plain bytes NumPy moves whole records, not one field at a time.
     records = np.concatenate([part.view(f"V{RECORD.itemsize}") for part in parts])
     return records[np.argsort(records.view(RECORD)["start"], kind="stable")].view(RECORD)

@@ -38,6 +38,9 @@ _ONE_SIDED = 50
 """A flow with this many datagrams for each answer is not a conversation."""
 _LONGEST_LOGIN, _LOGIN_TIME = 8192, 120 * SECOND
 _HEADERS = 54
+_OPAQUE = bytes([23, 3, 3, 0])
+"""Every segment's content. It reads as TLS, so that the tracker does not judge messages that a log never held."""
+_OPAQUE_BYTES = len(_OPAQUE)
 _BATCH_PACKETS = 8192
 
 _OPEN = layout(
@@ -77,9 +80,8 @@ def _batches(states: Records, records: Records, is_end: bool) -> Iterator[Batch]
     at, done = 0, False
     while not done:
         at, done = _expand(states, records, at, is_end)
-        if filled := states["filled"][0]:
-            packets = states["out"][0, :filled].view(np.uint8).copy().view(PACKET)
-            yield Batch(np.empty(0, np.uint8), packets)
+        packets = states["out"][0, : states["filled"][0]].view(np.uint8).copy().view(PACKET)
+        yield Batch(np.array(list(_OPAQUE), np.uint8), packets, 0 if len(packets) else int(states["now"][0]))
 
 
 @kernel
@@ -101,13 +103,15 @@ def _expand(states: Records, records: Records, at: int, is_end: bool) -> tuple[i
 
 @step
 def _begin(state: Record, record: Record) -> None:
+    state.now = record.start
+    if not record.packets[FORWARD] and not record.packets[BACKWARD]:
+        return
     if state.count == state.issued:
         item(state.due, state.count).slot = state.issued
         state.issued += 1
     slot = item(state.due, state.count).slot
     flow = item(state.open, slot)
     state.flows += 1
-    state.now = record.start
     flow.record = record
     flow.sent[FORWARD] = flow.sent[BACKWARD] = state.flows * 7919
     flow.done = flow.flags = flow.closing = 0
@@ -160,7 +164,7 @@ def _open_connection(state: Record, flow: Record) -> bool:
     for side in (FORWARD, BACKWARD):
         if item(record.packets, side):
             has_data = item(record.flags, side) & PSH and not _is_successful_login(record)
-            _send(state, flow, side, ACK, max(wide(item(record.size, side)), 1) if has_data else 0)
+            _send(state, flow, side, ACK, max(wide(item(record.size, side)), _OPAQUE_BYTES) if has_data else 0)
     flow.flags, flow.closer = ACK, FORWARD if ours & (FIN | RST) else BACKWARD
     if (ours | theirs) & (FIN | RST):
         flow.closing = ACK | (FIN if item(record.flags, flow.closer) & FIN else RST)
@@ -183,7 +187,7 @@ def _talks(record: Record, side: int) -> bool:
 def _is_successful_login(record: Record) -> bool:
     """The tracker takes a short session with a login service for a guess, unless it is shown no data of it."""
     carried = wide(record.packets[0]) * wide(record.size[0]) + wide(record.packets[1]) * wide(record.size[1])
-    is_login = wide(record.dst_port) in (21, 22, 23, 1883, 2323)
+    is_login = wide(record.dst_port) in (21, 22, 23, 2323)
     return bool(is_login and carried > _LONGEST_LOGIN and record.duration <= _LOGIN_TIME + SECOND)
 
 
@@ -235,6 +239,7 @@ def _send(state: Record, flow: Record, side: int, flags: int, size: int) -> None
     copy_address(packet.dst, record.src if side else record.dst)
     packet.vlan, packet.protocol, packet.flags = record.vlan, record.protocol, flags
     packet.size, packet.length = size, size + _HEADERS
+    packet.captured = _OPAQUE_BYTES if size and record.protocol == TCP else 0
     packet.src_port = record.dst_port if side else record.src_port
     packet.dst_port = record.src_port if side else record.dst_port
     packet.type = packet.code = 0

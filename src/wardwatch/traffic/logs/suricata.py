@@ -3,7 +3,7 @@
 import polars as pl
 
 from wardwatch.traffic.logs.records import seconds, whole
-from wardwatch.traffic.packets import ACK, ARP, ICMP, ICMPV6, PROTOCOL_NAMES, PSH, TCP
+from wardwatch.traffic.packets import ACK, ARP, ICMP, ICMPV6, PROTOCOL_NAMES, PSH, RST, TCP
 
 _COUNTS = [f"{count}_to{end}" for count in ("pkts", "bytes") for end in ("server", "client")]
 FIELDS = {
@@ -26,7 +26,7 @@ def suricata_flows(fields: pl.LazyFrame) -> pl.LazyFrame:
     is_tcp, is_icmp = pl.col("protocol") == TCP, pl.col("protocol").is_in([ICMP, ICMPV6])
     headers = 42 + 20 * pl.col("src_ip").str.contains(":", literal=True) + 12 * is_tcp
     inner, outer = (whole(tags.get(at, null_on_oob=True), 0) for at in (1, 0))
-    sides = {}
+    sides: dict[str, pl.Expr] = {}
     for side, end in (("fwd", "server"), ("bwd", "client")):
         packets = whole(flow[f"pkts_to{end}"])
         frame = whole(flow[f"bytes_to{end}"]) // packets.clip(1) - 4 * tags.len().fill_null(0).cast(pl.Int64)
@@ -34,6 +34,9 @@ def suricata_flows(fields: pl.LazyFrame) -> pl.LazyFrame:
         flags = pl.col("tcp").struct[f"tcp_flags_t{end[0]}"].fill_null("0").str.to_integer(base=16, strict=False)
         # Suricata gives no flags for a connection whose start it did not see.
         guessed = ACK + PSH * (size.fill_null(0) > _LONGEST_BARE_SEGMENT)
+        if side == "bwd":  # one or two bare answers to as many bare segments are what an ACK scan gets
+            is_probe = (packets <= 2) & (packets == sides["fwd_packets"]) & (sides["fwd_size"] <= 0) & (size <= 0)
+            guessed = pl.when(is_probe).then(RST).otherwise(guessed)
         sides[f"{side}_flags"] = pl.when(is_tcp & (flags == 0) & (packets > 0)).then(guessed).otherwise(flags)
         sides[f"{side}_packets"], sides[f"{side}_size"] = packets, size
     return fields.select(

@@ -15,8 +15,19 @@ FIELDS = (
 # A history has capitals for the originator's packets, and small letters for the responder's.
 _LETTERS = {SYN: "SHQ", ACK: "HADT", PSH: "DT", FIN: "FIQ", RST: "RI"}
 _HISTORIES = {
-    "S0": "S", "REJ": "Sr", "RSTOS0": "SR", "SH": "SF", "RSTRH": "hr", "SHR": "hf", "OTH": "A",
-    "S1": "ShA", "S2": "ShAF", "S3": "ShAf", "SF": "ShAFf", "RSTO": "ShAR", "RSTR": "ShAr",
+    "S0": "S",
+    "REJ": "Sr",
+    "RSTOS0": "SR",
+    "SH": "SF",
+    "RSTRH": "hr",
+    "SHR": "hf",
+    "OTH": "A",
+    "S1": "ShA",
+    "S2": "ShAF",
+    "S3": "ShAf",
+    "SF": "ShAFf",
+    "RSTO": "ShAR",
+    "RSTR": "ShAr",
 }
 """What each state implies, for logs that have no history."""
 
