@@ -78,7 +78,8 @@ def train_on_captures(
             warn_of_unseen(source, result)
     if any(result.unseen for result in harvests) and not any(result.attacks for result in harvests):
         raise InputError("the labels name no attack that shows in the captures")
-    base, real = [shipped_examples(schema)] * (len(wards) < ENOUGH_WARDS), set(map(id, harvests[: len(captures)]))
+    base = [shipped_examples(schema)] if len(wards) < ENOUGH_WARDS else []
+    real = set(map(id, harvests[: len(captures)]))
 
     def fit(part: Sequence[Harvest]) -> Model:
         simulated, own = ([one.examples for one in part if (id(one) in real) == is_real] for is_real in (False, True))

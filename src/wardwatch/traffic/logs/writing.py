@@ -23,12 +23,14 @@ def write_flow_log(captures: Sequence[Path], path: Path) -> None:
 
 
 def _events(flows: pl.LazyFrame) -> pl.LazyFrame:
-    counts, flags = {}, {}
+    counts = [
+        pl.col(f"{seen}_seen").dt.strftime(_TIME).alias(name) for seen, name in (("first", "start"), ("last", "end"))
+    ]
+    flags = []
     for side, end in (("fwd", "server"), ("bwd", "client")):
-        counts |= {f"pkts_to{end}": pl.col(f"{side}_packets"), f"bytes_to{end}": pl.col(f"{side}_bytes")}
+        counts += [pl.col(f"{side}_packets").alias(f"pkts_to{end}"), pl.col(f"{side}_bytes").alias(f"bytes_to{end}")]
         bits = pl.sum_horizontal((pl.col(f"{side}_{flag}") > 0) * getattr(packets, flag.upper()) for flag in FLAGS)
-        flags[f"tcp_flags_t{end[0]}"] = bits.replace_strict({value: f"{value:02x}" for value in range(32)})
-    start, end_time = (pl.col(name).dt.strftime(_TIME) for name in ("first_seen", "last_seen"))
+        flags += [bits.replace_strict({value: f"{value:02x}" for value in range(32)}).alias(f"tcp_flags_t{end[0]}")]
     return flows.select(
         pl.lit("flow").alias("event_type"),
         *("src_ip", "src_port", "icmp_type", "icmp_code"),
@@ -36,6 +38,6 @@ def _events(flows: pl.LazyFrame) -> pl.LazyFrame:
         dest_port="dst_port",
         proto="protocol_name",
         vlan=pl.concat_list("outer_vlan", "vlan").list.eval(pl.element().filter(pl.element() > 0)),
-        flow=pl.struct(**counts, start=start, end=end_time),
-        tcp=pl.struct(**flags),
+        flow=pl.struct(counts),
+        tcp=pl.struct(flags),
     )
