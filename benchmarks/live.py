@@ -18,7 +18,6 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
 from pathlib import Path
 
 from tests.live.network import LINK, ONLY_NET_RAW, SERVER, Network, wait_for
@@ -55,7 +54,8 @@ def rate(folder, stall):
         time.sleep(1)
         used = processor_seconds(sensor) - before
         sensor.terminate()
-        sensor.wait()
+        if sensor.wait():
+            sys.exit(f"the sensor ended with status {sensor.returncode}:\n{log.read_text()}")
         counters = network.server.link()["stats64"]
     carried = counters["rx"]["packets"] + counters["tx"]["packets"]
     read = int(re.findall(r"incidents? in ([\d,]+) packets", log.read_text())[-1].replace(",", ""))
@@ -69,11 +69,12 @@ def rate(folder, stall):
 
 
 def records(capture):
-    """The timed records of a little-endian pcap file."""
-    tick, at = 1e-9 if capture.startswith(b"\x4d\x3c") else 1e-6, 24
+    """The timed records of a pcap file as the simulator writes it: big-endian, with microseconds."""
+    assert capture.startswith(bytes.fromhex("a1b2c3d4"))
+    at = 24
     while at < len(capture):
-        seconds, rest, size = struct.unpack_from("<3I", capture, at)
-        yield seconds + rest * tick, capture[at : at + 16 + size]
+        seconds, rest, size = struct.unpack_from(">3I", capture, at)
+        yield seconds + rest / 1e6, capture[at : at + 16 + size]
         at += 16 + size
 
 
@@ -83,7 +84,7 @@ def alert(folder, variant):
     options = f"--seed 90002 --duration 120 --attacks 1 --lookalikes 0 --variant {variant}"
     subprocess.run([*WARDWATCH, "simulate", "-o", path, *options.split()], check=True, capture_output=True)
     (label,) = csv.DictReader(path.with_suffix(".labels.csv").read_text().splitlines())
-    start, capture = datetime.fromisoformat(label["start"]).timestamp(), path.read_bytes()
+    start, capture = float(label["start"]), path.read_bytes()
     command = [*WARDWATCH, "detect", "-", "--format", "eve"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, bufsize=0, **pipes) as detect, ThreadPoolExecutor() as pool:

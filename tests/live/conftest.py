@@ -1,5 +1,4 @@
-import os
-import sys
+import subprocess
 
 import pytest
 
@@ -8,8 +7,8 @@ from tests.live.network import Network
 
 @pytest.fixture
 def network(program):
-    if sys.platform != "linux" or os.geteuid():
-        pytest.skip("making network namespaces takes root on Linux")
     program("ip")
+    if subprocess.run([program("unshare"), "--net", "true"], check=False, capture_output=True).returncode:
+        pytest.skip("making network namespaces takes root on Linux")
     with Network() as made:
         yield made
