@@ -1,6 +1,6 @@
 """`wardwatch watch`"""
 
-import logging
+import signal
 from dataclasses import replace
 from functools import partial
 from typing import Annotated
@@ -10,8 +10,6 @@ import typer
 from wardwatch.cli import sensing
 from wardwatch.cli.store_option import StoreUrl
 from wardwatch.errors import InputError
-
-log = logging.getLogger(__name__)
 
 
 def watch(
@@ -38,6 +36,7 @@ def watch(
     from wardwatch.traffic.tracking.tracker import Tracker
 
     with closing(Interface(settings.interface, settings.ring_megabytes)) as source:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until it runs, there is nothing to reload
         stream = Stream([source])
         list(Tracker(stream.secret).rows([]))  # the first run compiles, which must not happen while packets wait
         sensing.sense(stream, replace(settings, store=settings.store or str(settings.state / "store.db")), output, read)

@@ -9,7 +9,7 @@ from wardwatch.sensor.service.settings import Settings
 
 def apply_site(sensor: Sensor, settings: Settings) -> None:
     """The asset list and the rules."""
-    assets = settings.assets and read_assets(settings.assets)
+    assets = read_assets(settings.assets) if settings.assets else None
     with sensor.between_batches:
         if assets is not None:
             sensor.inventory.set_assets(assets)
