@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -22,7 +22,6 @@ from pathlib import Path
 import numpy as np
 
 from wardwatch import detect
-from wardwatch.sensor.store import Store
 from wardwatch.simulation import Settings, Simulation, draw_settings, simulate
 from wardwatch.simulation.scenario import play
 from wardwatch.simulation.ward import Ward
@@ -32,7 +31,7 @@ DEVICES = 1000
 LOOKALIKES_A_DAY = 100
 DAY = 86400
 WARDWATCH = Path(sys.executable).with_name("wardwatch")
-PICK_UP_SECONDS = 15  # for the sensor to notice the baseline
+SETTLING_SECONDS = 8
 
 
 def day(options):
@@ -58,30 +57,35 @@ def week(options):
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         folder.mkdir(exist_ok=True)
+        simulate(folder / "warm.pcap", Settings(duration=60))
+        list(detect(folder / "warm.pcap"))  # so that the command has nothing to compile
         with (folder / "eve.json").open("w") as output:
             stream(ward, site, folder / "store.db", output)
         events = [json.loads(line) for line in (folder / "eve.json").read_text().splitlines()]
     alerts = {event["wardwatch"]["id"]: event for event in events if event["event_type"] == "alert"}.values()
-    days = Counter()
+    days = defaultdict(Counter)
     for alert in sorted(alerts, key=lambda alert: alert["timestamp"]):
         start = datetime.fromisoformat(alert["timestamp"]).timestamp()
-        days[number := int(start - ward.epoch) // DAY + 1] += 1
+        number = int(start - ward.epoch) // DAY + 1
         causes = [
             each.name
             for each in site.lookalikes
             if each.start - 2 <= start <= each.end + 2 and {alert["src_ip"], alert["dest_ip"]} & set(each.hosts)
         ]
+        is_policy = alert["wardwatch"]["family"] == "policy"
+        days[f"policy, {'look-alikes' if causes else 'routine'}" if is_policy else "the model"][number] += 1
         print(
             f"Day {number}, {'+'.join(causes) or 'routine'}, {alert['wardwatch']['family']}:",
             alert["wardwatch"]["reason"],
         )
-    print("False incidents by day:", [days[number + 1] for number in range(options.days)])
+    for source, counts in sorted(days.items()):
+        print(f"Incidents by day from {source}:", [counts[number + 1] for number in range(options.days)])
     print("Notices:", dict(Counter(event["wardwatch"]["kind"] for event in events if event["event_type"] == "notice")))
 
 
 def stream(ward, site, store, output):
     command = [WARDWATCH, "detect", "-", "--format", "eve", "--store", store]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output) as sensor:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, pipesize=1 << 20) as sensor:
         writer, days = CaptureWriter(sensor.stdin, ward.epoch, 0, ward.settings.snap_length), 1
         for packets in play(ward, site):
             cut = np.searchsorted(packets["time"], days * DAY)
@@ -89,7 +93,7 @@ def stream(ward, site, store, output):
             if cut < len(packets):
                 sensor.stdin.flush()
                 if days == 1:
-                    accept(store, ward.epoch + DAY)
+                    accept(store)
                 report(days, writer.packets, sensor.pid)
                 writer.write(packets[cut:], ward.timeline.payloads)
                 days += 1
@@ -98,15 +102,12 @@ def stream(ward, site, store, output):
         sys.exit(f"detect ended with status {sensor.returncode}")
 
 
-def accept(path, second):
-    """A day passes in seconds here, so wait for the store to have caught up with it."""
-    with Store(path, create=False) as store:
-        before = None
-        while (devices := store.devices()) != before or max((d.last_seen for d in devices), default=0) < second - 3600:
-            before = devices
-            time.sleep(5)
-    subprocess.run([WARDWATCH, "baseline", "accept", "--store", path, "--by", "benchmark"], check=True)
-    time.sleep(PICK_UP_SECONDS)
+def accept(store):
+    """A day passes in seconds here, so wait until the sensor has stopped writing its inventory."""
+    while time.time() - store.with_name(f"{store.name}-wal").stat().st_mtime < SETTLING_SECONDS:
+        time.sleep(1)
+    subprocess.run([WARDWATCH, "baseline", "accept", "--store", store, "--by", "benchmark"], check=True)
+    time.sleep(SETTLING_SECONDS)
 
 
 def report(days, packets, pid):

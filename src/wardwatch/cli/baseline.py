@@ -2,6 +2,7 @@
 
 import getpass
 import logging
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 app = typer.Typer(help="Review and accept what the devices usually do.", no_args_is_help=True)
+
+_ID = re.compile(r"\d+/[0-9a-f:.]*[0-9a-f]")
 
 Config = Annotated[Path | None, typer.Option(help="A sensor's settings, for their store and deny rules.")]
 
@@ -38,12 +41,13 @@ def show(
     with Store(url, create=False) as opened:
         accepted = None if proposed else accepted_baseline(opened)
         baseline = accepted or proposed_baseline(opened, "nobody", rules)
+        names = {device.id: device.name or next(iter(device.addresses), "") for device in opened.devices()}
     if not accepted:
         log.info("this is a proposal; `wardwatch baseline accept` puts it in force")
     if as_json:
         typer.echo(baseline.to_json())
     else:
-        _print(baseline, bool(accepted), None if full else 10)
+        _print(baseline, bool(accepted), None if full else 10, names)
 
 
 @app.command()
@@ -60,7 +64,7 @@ def accept(
     with Store(url, create=False) as opened:
         baseline = proposed_baseline(opened, getpass.getuser() if by is None else by, rules)
         accept_baseline(opened, baseline)
-    _print(baseline, True, 0)
+    _print(baseline, True, 0, {})
     if baseline.until - baseline.since < 86400 * 0.95:
         log.warning("it rests on less than a day, so nightly and weekly habits will show as incidents")
 
@@ -73,7 +77,7 @@ def _site(store: str | None, config: Path | None) -> tuple[str, tuple["Rule", ..
     return store or settings.store or default_url(), settings.rules
 
 
-def _print(baseline: "Baseline", is_accepted: bool, most: int | None) -> None:
+def _print(baseline: "Baseline", is_accepted: bool, most: int | None, names: dict[str, str]) -> None:
     since, until = (
         f"{datetime.fromtimestamp(second, UTC):%Y-%m-%d %H:%M}" for second in (baseline.since, baseline.until)
     )
@@ -83,9 +87,14 @@ def _print(baseline: "Baseline", is_accepted: bool, most: int | None) -> None:
     for title, entries in _sections(baseline):
         typer.echo(f"{title}: {len(entries):,}")
         for entry in entries[:most]:
-            typer.echo(printable(f"  {entry}"))
+            typer.echo(printable(f"  {_ID.sub(lambda id: _named(id[0], names), entry)}"))
         if most and len(entries) > most:
             typer.echo(f"  and {len(entries) - most:,} more (--full lists them)")
+
+
+def _named(id: str, names: dict[str, str]) -> str:
+    name = names.get(id)
+    return f"{name} ({id})" if name and name not in id else id
 
 
 def _sections(baseline: "Baseline") -> Iterator[tuple[str, list[str]]]:

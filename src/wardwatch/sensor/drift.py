@@ -21,7 +21,7 @@ _FACTOR = 3
 _REVIEWS_IN_A_ROW = 4
 
 
-@dataclass
+@dataclass(slots=True)
 class _Habit:
     learning_until: int
     least: list[float]

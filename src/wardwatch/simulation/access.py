@@ -7,7 +7,7 @@ from wardwatch.simulation.logins import RIGHT_LOGIN, Attempts, Service
 from wardwatch.simulation.messages import web, windows
 from wardwatch.simulation.tcp import Connections, Seconds
 from wardwatch.simulation.ward import Ward
-from wardwatch.simulation.wire.addresses import Hosts
+from wardwatch.simulation.wire.addresses import Hosts, changed
 
 
 def share_files(ward: Ward, times: Seconds, clients: Hosts, servers: Hosts) -> None:
@@ -33,6 +33,7 @@ def log_in(ward: Ward, start: float, client: Hosts, server: Hosts, service: Serv
 
 
 def upload(ward: Ward, start: float, seconds: float, megabytes: float, client: Hosts, server: Hosts) -> None:
-    link, count = open_tls(ward, start, client, server), round(megabytes * 1e6 / web.LARGEST_RECORD)
+    near = changed(server, delay=0.004)  # or a small window would set the pace
+    link, count = open_tls(ward, start, client, near), round(megabytes * 1e6 / web.LARGEST_RECORD)
     link.send(web.records(np.full(count, web.LARGEST_RECORD)), at=np.linspace(start, start + seconds, count))
     link.close()

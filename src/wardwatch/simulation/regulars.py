@@ -131,6 +131,7 @@ class Regulars:
         """New pumps, which from then on report and call their vendor daily."""
         ward, count = self._ward, a_day * self._days
         pumps, has_come = ward.join(count), np.zeros(count, bool)
+        pumps["mac"] = self.pumps["mac"][0] & ~0xFFFFFF | pumps["mac"] & 0xFFFFFF  # of a make that the site has
 
         def work(times: Array, who: Array) -> None:
             for time, number in zip(times, who, strict=True):

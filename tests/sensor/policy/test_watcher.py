@@ -35,6 +35,14 @@ def test_each_sign_opens_at_once(talk, words):
     assert "Jane" not in repr(closed)
 
 
+def test_a_new_device_of_another_make_may_call_only_known_clouds():
+    site = learned()
+    site.host(50, is_listed=True).mac = "00:11:22:00:00:50"
+    site.talk(50, "34.1.1.1", 443)
+    site.talk(50, "34.3.3.3", 443)
+    assert [incident.victim for incident in site.incidents()] == ["34.3.3.3"]
+
+
 def test_ordinary_changes_are_no_signs():
     site = learned()
     for number in range(50):
@@ -43,7 +51,7 @@ def test_ordinary_changes_are_no_signs():
     site.host(4).addresses = ("10.0.9.9", "10.0.0.4")
     site.talk(4, 12, 445, "SMB")
     site.host(50, applications=("MQTT",))
-    site.talk(50, "34.1.1.1", 443)
+    site.talk(50, "34.3.3.3", 443)  # a new pump
     site.talk(11, 3, 104, "DICOM")  # the archive sends a study back
     site.talk(1, "239.1.1.1", 5000)
     site.upload(12, "36.2.2.2", 90)
@@ -168,3 +176,14 @@ def test_memory_is_bounded(monkeypatch):
 def test_importing_it_loads_no_heavy_library():
     code = "import sys, wardwatch.sensor.policy.watcher; sys.exit(bool({'pydantic', 'sqlalchemy'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_routed_server_whose_mac_shows_later_is_no_new_peer():
+    site = Site()
+    server = site.host(12)
+    with_mac, server.id = server.id, "0/10.0.0.12"
+    site.talk(4, 12, 22, "SSH")
+    site.accept()
+    server.id = with_mac
+    site.talk(4, 12, 22, "SSH")
+    assert not site.incidents()

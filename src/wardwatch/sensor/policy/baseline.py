@@ -38,7 +38,7 @@ class Baseline:
     dicom_hosts: frozenset[str]
     remote_access: Pairs  # client, server, application
     outbound: Pairs  # a device and the kind of service that it used on the internet
-    clouds: Pairs  # an internet server of some medical device, and the kind of service
+    clouds: Pairs  # an internet server of some medical device, or that device's `maker_of`, and the kind of service
     inbound: Pairs  # a device and a port, such as "TCP 22", whose clients were none of the site's
     uploads: Mapping[str, int]  # by `upload_key`, the most bytes in one stretch of UPLOAD_SECONDS
 
@@ -61,6 +61,10 @@ class Baseline:
 
 def is_medical(device: Device) -> bool:
     return device.is_listed or not MEDICAL.isdisjoint(device.applications)
+
+
+def maker_of(device: Device) -> str | None:
+    return device.mac and f"any, for new MACs in {device.mac[:8]}"
 
 
 def application_of(service: Service, recognised: str | None) -> str | None:
@@ -99,7 +103,7 @@ def baseline_of(
         if is_internet(service.server):
             outbound.add((device.id, kind_of(service)))
             if is_medical(device):
-                clouds.add((service.server, kind_of(service)))
+                clouds |= {(one, kind_of(service)) for one in (service.server, maker_of(device)) if one}
         if link.busiest >= _LEAST_UPLOAD_KEPT:
             for key in (upload_key(device.id, service.server), upload_key(None, service.server)):
                 uploads[key] = max(uploads.get(key, 0), link.busiest)

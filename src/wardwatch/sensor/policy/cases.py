@@ -19,7 +19,8 @@ _MAX_HOSTS = 1024  # that one incident counts
 _MAX_SUBJECTS = 10_000
 _SEATS = 3
 _PATIENCE, _CROWD_PATIENCE = 3600, 86400
-_ESCALATIONS = (2, 20)  # at two hosts, a suppression of the first no longer holds
+# An incident is announced again at so many. At two, a suppression of the first no longer holds.
+_CLIENTS_TOLD, _SERVERS_TOLD = (2, 3, 4, 5, 10, 20, 50, 200), (2, 20)
 
 Name = tuple[str, str, str]
 
@@ -28,6 +29,7 @@ class _Case:
     def __init__(self, name: Name, contact: Contact, finding: Finding, origin: int, patience: int) -> None:
         self.id = hashlib.sha256(repr((name, finding.subject, origin)).encode()).hexdigest()[:16]
         self.first, self.reason, self.patience, self.last = contact, finding.reason, patience, contact.time
+        self.latest = contact.client_address
         self.clients: set[str] = set()
         self.servers: set[str] = set()
         self.exchanges: dict[tuple[str, str, str, int], int] = {}
@@ -36,10 +38,15 @@ class _Case:
         """Whether the incident has grown enough to be announced again."""
         self.last, grown = max(self.last, contact.time), False
         client = host_id(contact.client, contact.client_address)
-        for hosts, host in ((self.clients, client), (self.servers, contact.service.server)):
+        if client not in self.clients:
+            self.latest = contact.client_address
+        for hosts, host, told in (
+            (self.clients, client, _CLIENTS_TOLD),
+            (self.servers, contact.service.server, _SERVERS_TOLD),
+        ):
             if host not in hosts and len(hosts) < _MAX_HOSTS:
                 hosts.add(host)
-                grown |= len(hosts) in _ESCALATIONS
+                grown |= len(hosts) in told
         key = contact.client_address, contact.server_address, contact.service.protocol, contact.service.port
         if key in self.exchanges or len(self.exchanges) < _MAX_EXCHANGES:
             self.exchanges[key] = self.exchanges.get(key, 0) + 1
@@ -50,7 +57,10 @@ class _Case:
         has_one_service = len({key[2:] for key in self.exchanges}) == 1
         others = [
             f" In all, {len(hosts):,}{' or more' * (len(hosts) == _MAX_HOSTS)} {wording}."
-            for hosts, wording in ((self.clients, "hosts did the like"), (self.servers, "peers were reached"))
+            for hosts, wording in (
+                (self.clients, f"hosts did the like, most lately {self.latest}"),
+                (self.servers, "peers were reached"),
+            )
             if len(hosts) > 1
         ]
         exchanges = (

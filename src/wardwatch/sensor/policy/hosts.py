@@ -19,13 +19,14 @@ _MEANT_AS_ADDRESS = re.compile(
 )
 
 
-@lru_cache(maxsize=1 << 15)
 def is_internet(host: str) -> bool:
-    """Of an address or a device's id. A device on the link is never the internet, whatever its address."""
-    try:
-        address = ip_address(host.rpartition("/")[2])
-    except ValueError:
-        return False
+    """Of an address or a device's id. A device is never the internet, whatever its address."""
+    return "/" not in host and _is_public(host)
+
+
+@lru_cache(maxsize=4096)
+def _is_public(text: str) -> bool:
+    address = ip_address(text)
     return not any(address in network for network in _NOT_INTERNET)
 
 

@@ -12,6 +12,7 @@ from wardwatch.sensor.policy.baseline import (
     Baseline,
     is_medical,
     kind_of,
+    maker_of,
     upload_key,
 )
 from wardwatch.sensor.policy.hosts import host_id, is_internet
@@ -38,6 +39,15 @@ def service_text(contact: Contact) -> str:
 def first_seen(contact: Contact) -> int | None:
     link = contact.client.links.get(contact.service) if contact.client else None
     return link.first_seen if link else None
+
+
+def as_learned(contact: Contact, baseline: Baseline) -> Contact:
+    """A server that was seen only through a router gets another id once its own link is heard."""
+    if contact.service.server not in baseline.devices:
+        routed = f"{contact.vlan or 0}/{contact.server_address}"
+        if routed in baseline.devices:
+            return contact._replace(service=contact.service._replace(server=routed))
+    return contact
 
 
 def new_peers(contact: Contact, baseline: Baseline) -> Iterator[Finding]:
@@ -75,7 +85,8 @@ def _opened(contact: Contact) -> str:
 
 def _outbound(contact: Contact, device: Device, baseline: Baseline) -> Iterator[Finding]:
     kind, is_known = kind_of(contact.service), device.id in baseline.devices
-    if (device.id, kind) in baseline.outbound or (not is_known and (contact.service.server, kind) in baseline.clouds):
+    is_like_its_kin = any((one, kind) in baseline.clouds for one in (contact.service.server, maker_of(device)))
+    if (device.id, kind) in baseline.outbound or (is_like_its_kin and not is_known):
         return
     if (device.id, "web") in baseline.outbound and MEDICAL.isdisjoint(device.applications):
         return  # asset lists hold office computers too

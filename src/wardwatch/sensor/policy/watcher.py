@@ -9,7 +9,7 @@ from wardwatch.sensor.policy.baseline import Baseline, application_of
 from wardwatch.sensor.policy.cases import Cases
 from wardwatch.sensor.policy.hosts import host_id
 from wardwatch.sensor.policy.rules import Rule, rule_for
-from wardwatch.sensor.policy.signs import Finding, Uploads, first_seen, new_peers, service_text
+from wardwatch.sensor.policy.signs import Finding, Uploads, as_learned, first_seen, new_peers, service_text
 
 DAY = 86400
 WEEK = 7 * DAY
@@ -66,6 +66,7 @@ class Policy:
                 contact, Finding(repr(rule), contact.service.server, first_seen(contact), reason), DAY
             )
         elif baseline and not rule:
+            contact = as_learned(contact, baseline)
             for finding in new_peers(contact, baseline):
                 yield from self._report(contact, finding, WEEK, baseline.until)
             for finding in self._uploads.unusual(contact, baseline):
