@@ -88,7 +88,7 @@ def test_a_worm_is_one_incident_and_a_fleet_is_few():
     site.lines.clear()
     for number in range(1000, 1500):
         site.host(number, is_listed=True)
-        site.talk(number, f"38.1.{number >> 8}.{number & 255}", 443, after=600)
+        site.talk(number, f"38.1.{number >> 8}.{number & 255}", 8883, after=600)
     assert sorted(incident.attackers for incident in site.incidents()) == [1, 1, 1, 497]
 
 
