@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wardwatch.errors import InputError
 from wardwatch.traffic.capture import Capture
-from wardwatch.traffic.logs.opening import is_flow_log, starts_as_log, unpacked
+from wardwatch.traffic.logs.opening import starts_as_log, unpacked
 from wardwatch.traffic.packets import Batch
 from wardwatch.traffic.source import Source
 
@@ -28,18 +28,17 @@ class _PipedCapture(Capture):
 
 def source_at(path: str | Path) -> Source:
     """On a pipe, this waits for the first bytes."""
-    capture, opened = Capture(path), None
-    if capture.path and capture.is_file:
-        if not is_flow_log(capture.path):
-            return capture
-    else:
-        try:
-            opened = open(capture.path or 0, "rb", closefd=capture.path is not None)  # noqa: SIM115
-            if not starts_as_log(opened):
-                return _PipedCapture(path, opened)
-        except OSError:
-            return capture  # which says why, when it is read
+    capture = Capture(path)
+    try:
+        opened = open(capture.path or 0, "rb", closefd=capture.path is not None)  # noqa: SIM115
+        is_log = starts_as_log(opened)
+    except OSError:
+        return capture  # which says why, when it is read
+    if capture.is_file:
+        opened.close()
+    if not is_log:
+        return capture if capture.is_file else _PipedCapture(path, opened)
 
     from wardwatch.traffic.logs.log import FlowLog
 
-    return FlowLog(capture.path, opened)
+    return FlowLog(capture.path, None if capture.is_file else opened)
