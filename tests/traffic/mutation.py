@@ -1,4 +1,4 @@
-"""Feeds mutated captures to the reader, the decoder, the meter and the tracker, and prints what it did as JSON.
+"""Feeds mutated captures to the reader, the decoder, the meter, the tracker and the inventory, and prints JSON.
 
     NUMBA_BOUNDSCHECK=1 python -m tests.traffic.mutation FOLDER SEED ROUNDS
 
@@ -22,20 +22,28 @@ from tests.traffic.wrappings import WRAPPINGS, x
 from wardwatch import simulation
 from wardwatch.errors import InputError
 from wardwatch.jit import inlined, kernel, step
+from wardwatch.sensor.inventory.book import Inventory
+from wardwatch.sensor.inventory.devices import Contact
 from wardwatch.traffic.bits import be16, item, layout
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.summary import summarise
+from wardwatch.traffic.tracking.tracker import Tracker
 
 A, B, A6, B6 = "10.0.0.5", "10.0.0.9", "fe80::5", "fe80::9"
 LINKS = sorted({link for link, _ in WRAPPINGS.values()})
 EDGES = [x(text) for text in ("00", "01", "7f", "80", "ff", "0000", "ffff", "7fffffff", "80000000", "ffffffff")]
 MAC = f.mac_bytes(f.mac_of(A))
 
-DHCP = x("01010600 00000001") + bytes(20) + MAC + bytes(202) + x("63825363 350103 32040a000005 ff")
+DHCP = x("01010600 00000001") + bytes(20) + MAC + bytes(202) + x("63825363 350103 32040a000005 00 0c0470756d70 ff")
+MDNS = x("0000 8400 0001 0002 0000 0000 0470756d70 056c6f63616c 00 00ff 0001 c00c 001c 8001 00000078 0010")
+MDNS += f.packed(A6) + x("c00c 0001 8001 00000078 0004") + f.packed(A)
+COAP = x("4202 0001 aabb b4 74656d70 0d00") + bytes(13) + x("d1e4 00 ff 3630")
 DATAGRAMS = [
     f.ipv4(A, B, 6, f.tcp(50000, 1883, f.SYN, options=x("020405b4")), options=x("01010100")),
     f.ipv4(A, B, 17, f.udp(5004, 5004, x("8000 0001 00000001 00000007") + bytes(8))),
     f.ipv4("0.0.0.0", "255.255.255.255", 17, f.udp(68, 67, DHCP)),
+    f.ipv4(A, "224.0.0.251", 17, f.udp(5353, 5353, MDNS), ttl=255),
+    f.ipv6(A6, "ff02::fb", 17, f.udp(5353, 5353, MDNS), ttl=255),
     f.ipv4(B, A, 17, f.udp(67, 68, b"\x02" + DHCP[1:])),
     f.ipv4(A, B, 17, f.udp(5000, 53, bytes(16)), identity=3, more=True),
     f.ipv4(A, B, 17, bytes(16), identity=3, offset=24),
@@ -47,7 +55,7 @@ DATAGRAMS = [
 ]
 
 ASSOCIATE = x("0001 0000") + b"ARCHIVE".ljust(16) + b"SCANNER".ljust(16) + bytes(32) + x("1000 0015")
-ASSOCIATE += b"1.2.840.10008.3.1.1.1"
+ASSOCIATE += b"1.2.840.10008.3.1.1.1" + x("5000 0010 5100 0004 00004000 5500 0004") + b"V1.0"
 HL7 = b"\x0bMSH|^~\\&|MONITOR|WARD|RECORDS|SITE|20240101120000||ORU^R01|1|P|2.5\rOBX|1|NM|HR||60\r\x1c\r"
 SSH_KEYS = [x("0000001c 0414") + bytes(26), x("0000000c 0a15") + bytes(10)]
 # A port, and what the client and the server say in turn.
@@ -56,7 +64,9 @@ DIALOGUES = [
     (1883, [x("1013 0004 4d515454 0502 003c 05 1100000001 0001 70"), x("2003 0086 00"), x("8206 0001 0001 74 00")]),
     (1883, [x("100f 0006 4d5149736470 0302 003c 0001 70"), x("2002 0005"), x("308301 0001 74") + bytes(128)]),
     (2575, [HL7, HL7, HL7 * 2]),
-    (104, [x("0100 0000005d") + ASSOCIATE, x("0200 0000005d") + ASSOCIATE, x("0400 00000008 00000004 0103 0000")]),
+    (104, [x("0100 00000071") + ASSOCIATE, x("0200 00000071") + ASSOCIATE, x("0400 00000008 00000004 0103 0000")]),
+    (445, [x("00000010 fe534d42") + bytes(12)]),
+    (3389, [x("03000013 0ee0 0000 0000 00 01000800 03000000")]),
     (22, [b"SSH-2.0-client\r\n", b"SSH-2.0-server\r\n", *(SSH_KEYS[i // 2] for i in range(4)), *[bytes(52)] * 8]),
     (
         21,
@@ -127,6 +137,14 @@ def wrapped_frames(dice):
     for _ in range(50):
         lookup = dice.choice([f.arp_request, f.arp_reply])(*dice.sample([A, B, "0.0.0.0", "10.0.0.1"], 2))
         yield 1, sometimes(dice, lookup, 0.7)
+
+
+def message_frames(dice):
+    """Sound UDP around unsound messages, each in a flow of its own."""
+    for source_port, port, message in [(68, 67, DHCP), (5353, 5353, MDNS), (0, 5683, COAP), (0, 4000, COAP)] * 25:
+        own_port = source_port or dice.randrange(40000, 60000)
+        yield 1, f.udp_frame(A, B, own_port, port, mutated(dice, message))
+        yield 1, f.udp_frame(B, A, port, own_port, mutated(dice, message)[: dice.randrange(1, 400)])
 
 
 def dialogue_frames(dice):
@@ -203,17 +221,29 @@ def run(folder, contents, chunk_bytes, totals):
     return paths
 
 
+def take_inventory(paths, totals):
+    stream, inventory = Stream(paths), Inventory()
+    for rows in Tracker(stream.secret).rows(stream):
+        totals.update(
+            event.application for event in inventory.events(rows) if isinstance(event, Contact) and event.application
+        )
+    names = [name for device in inventory.devices.values() for name in device.host_names + device.equipment]
+    assert all(name.isprintable() and len(name) < 100 for name in names)
+    totals["names"] += len(names)
+
+
 def main(folder, seed, rounds):
     logging.disable()
     totals = Counter(trespasses_caught=trespasses_caught())
     dice = random.Random(seed)
     ward = simulated_frames(folder, seed) if rounds else []
     for _ in range(rounds):
-        frames = [*wrapped_frames(dice), *dialogue_frames(dice)]
+        frames = [*wrapped_frames(dice), *dialogue_frames(dice), *message_frames(dice)]
         start = dice.randrange(len(ward))
         stretch = [(1, sometimes(dice, frame, 0.2)) for frame in ward[start : start + 2000]]
         paths = run(folder, [pcapng(dice, frames), pcapng(dice, stretch)], dice.choice([5000, 1 << 20]), totals)
         totals["flows"] += len(flow_table(Stream(paths), with_community_id=True))
+        take_inventory(paths, totals)
         for _ in range(20):
             run(folder, [spoiled_file(dice, frames)], dice.choice([7, 100, 1 << 16]), totals)
     print(json.dumps(totals))

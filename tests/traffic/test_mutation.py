@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from wardwatch.traffic.layers import REASONS
+from wardwatch.traffic.protocols.applications import APPLICATIONS
 
 
 def mutate(folder, rounds, checked):
@@ -21,6 +22,8 @@ def test_mutated_captures_never_crash_hang_or_read_out_of_bounds(tmp_path):
     assert totals["trespasses_caught"] == 4
     assert totals["decoded"] > 150_000
     assert totals["refused"] > 200
+    assert totals["names"] > 200
+    assert {*APPLICATIONS.values()} <= set(totals)
     assert set(REASONS.values()) <= set(totals)
 
 

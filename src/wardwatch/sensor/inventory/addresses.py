@@ -35,7 +35,7 @@ def vendor_of(mac: str | None) -> str | None:
 
 @lru_cache(_CACHED)
 def _registrant(prefix: str) -> str | None:
-    import netaddr  # which loads the whole registry's index
+    import netaddr  # type: ignore[import-untyped]  # slow to load
 
     try:
         name = str(netaddr.OUI(prefix.replace(":", "-")).registration().org)

@@ -3,6 +3,7 @@
 import csv
 import logging
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from ipaddress import IPv6Address, ip_interface
@@ -40,6 +41,7 @@ _LEVELS: dict[Criticality, str] = {
 _CRITICALITY = {word: level for level, words in _LEVELS.items() for word in words.split()}
 _NOTHING = (*GAPS, "", "unknown", "tbd", "tbc", "dhcp", "dynamic", "0.0.0.0", "00:00:00:00:00:00", "\u2013", "\u2014")
 _DASHES = re.compile("[\u2010-\u2015\u2212]")
+_UNSEEN = re.compile("[\u200b-\u200f\ufeff]")
 _TOTAL = re.compile(r"(grand |sub ?)?totals?:?|sum|count", re.IGNORECASE)
 
 
@@ -48,7 +50,7 @@ class _Text(Delimited):
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         for line, row in enumerate(self._text_frame(None).iter_rows(), self._line):
-            yield line, [" ".join((cell or "").replace("\u200b", "").replace("\ufeff", "").split()) for cell in row]
+            yield line, [" ".join(unicodedata.normalize("NFKC", _UNSEEN.sub("", cell or "")).split()) for cell in row]
 
 
 def read(path: Path) -> Assets:

@@ -1,26 +1,27 @@
 """The inventory: from the tracker's sightings to devices, contacts and notices."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from wardwatch.sensor.events import Incident, Named, Notice
+from wardwatch.sensor.events import Incident, Notice
 from wardwatch.sensor.inventory import naming
 from wardwatch.sensor.inventory.addresses import address_text, is_local, link_id, vendor_of
 from wardwatch.sensor.inventory.assets import Assets
 from wardwatch.sensor.inventory.devices import UPLOAD_SECONDS, Contact, Device, Link, Service
 from wardwatch.sensor.inventory.notices import Arrivals, Silences, is_silent
+from wardwatch.sensor.inventory.parties import with_devices
 from wardwatch.sensor.inventory.register import DAY, Register
 from wardwatch.traffic.packets import mac_text, protocol_name
 from wardwatch.traffic.protocols.applications import APPLICATIONS, MEDICAL
 from wardwatch.traffic.tracking.sightings import END, HEARD, TIE
+from wardwatch.traffic.tracking.state import SIGHTING
 from wardwatch.traffic.tracking.tracker import Rows
 
 _REVIEW_SECONDS = 60
 _LINK_SILENT_SECONDS = 300
 _STORED_LAG_SECONDS = 900
-_NUMBERS = "kind second vlan high low mac first last server_high server_low server_mac protocol port application sent"
+_NUMBERS = [name for name in SIGHTING.names or () if name != "name"]
 
 
 class Inventory:
@@ -32,7 +33,6 @@ class Inventory:
         self._assets, self._announce = assets, announce
         self._heard = self._listening_since = self._review = self._day = self._stretch = 0
         self._uploads: dict[tuple[str, Service], int] = {}  # in this stretch
-        self._named_at: dict[str, int] = {}  # when a device first gave its own name
 
     @property
     def evictions(self) -> int:
@@ -47,9 +47,8 @@ class Inventory:
     def events(self, rows: Rows) -> Iterator[Contact | Notice]:
         """Take in a batch, before its incidents are named."""
         sightings = rows.sightings
-        for at, (kind, second, vlan, high, low, mac, first, last, *tie) in enumerate(
-            sightings[_NUMBERS.split()].tolist()
-        ):
+        numbers = sightings[_NUMBERS].tolist() if len(sightings) else []
+        for at, (kind, second, vlan, high, low, mac, first, last, *tie) in enumerate(numbers):
             if second != self._heard:
                 yield from self._notices_until(second)
                 if not 0 < second - self._heard <= _LINK_SILENT_SECONDS:
@@ -59,7 +58,10 @@ class Inventory:
                 yield from self._arrivals.notices(second, is_end=True)
                 continue
             address = address_text(high, low)
-            device = self._device(address, mac, vlan or None, first, second)
+            if kind == TIE or (kind == HEARD and last == second):
+                device = self._device(address, mac, vlan or None, first, second)
+            else:  # a name, or a host's last word at the end of input: neither says who has the address now
+                device = self._register.find(address, mac, vlan or None)
             if kind == TIE:
                 if contact := self._contact(second, device, address, vlan or None, tie):
                     yield contact
@@ -72,13 +74,7 @@ class Inventory:
 
     def named(self, incident: Incident) -> Incident:
         """With its devices, and the severity that their criticality gives it."""
-        # What was learned after its evidence may or may not be in this batch, so it is left out.
-        before = max(incident.opened.timestamp(), math.floor(incident.last_seen.timestamp()) + 1)
-        attacker = incident.attacker_device or self._shown(self._attacker(incident, before), before)
-        victim = incident.victim_device or self._shown(self._party(incident.victim, incident.vlan, before), before)
-        is_critical = any(device and device.criticality == "high" for device in (attacker, victim))
-        severity = max(incident.severity - is_critical, 1)
-        return replace(incident, attacker_device=attacker, victim_device=victim, severity=severity)
+        return with_devices(incident, self._register, self._assets)
 
     def changed(self, everything: bool = False) -> list[Device]:
         """Copies, for another thread to store, of the devices that have changed since the last call.
@@ -105,11 +101,10 @@ class Inventory:
             self._arrivals.earliest = min(self._arrivals.earliest, other.first_seen)
             if device := self.devices.get(other.id):
                 register.join(device, other)
-                register.changed[device.id] = device
             elif register.add(device := _copied(other)):
                 del register.changed[device.id]
-                if is_silent(device, stored[0].last_seen - device.last_seen):  # which the last run will have said
-                    self._silences.told.add(device.id)
+                if is_silent(device, stored[0].last_seen - device.last_seen - _STORED_LAG_SECONDS):
+                    self._silences.told.add(device.id)  # by the last run
                 for at, address in enumerate(device.addresses):
                     holder = register.holder(address, device.vlan)
                     if (at == 0 or ":" in address) and not (holder and holder.mac and holder.vlan == device.vlan):
@@ -149,17 +144,18 @@ class Inventory:
     def _absorb(self, address: str, second: int) -> None:
         """What was known only by an address belongs to the device that turns out to have it on its link."""
         register = self._register
-        device = next((holder for holder in register.holders(address) if holder.mac), None)
-        if device is None:
-            return
-        for vlan in sorted({holder.vlan or 0 for holder in register.holders(address)}):
-            if other := self.devices.get(f"{vlan}/{address}"):
-                if other.vlan != device.vlan:
-                    register.let(address, (second, other.vlan, None))
+        holders = register.holders(address)
+        for vlan in [holder.vlan for holder in holders]:
+            other = self.devices.get(f"{vlan or 0}/{address}")
+            owners = sorted((holder for holder in holders if holder.mac), key=lambda holder: holder.vlan != vlan)
+            if other and owners:
+                device = owners[0]
+                if vlan != device.vlan:
+                    register.let(address, (second, vlan, None))
+                if not naming.own_name(device):
+                    register.named_at[device.id] = second
                 register.remove(other)
                 register.join(device, other)
-                register.changed[device.id] = device
-                self._named_at[device.id] = max(second, self._named_at.get(device.id, 0))
                 if not self._arrivals.waiting.pop(other.id, None):
                     self._arrivals.waiting.pop(device.id, None)
 
@@ -192,7 +188,7 @@ class Inventory:
             had_name = naming.own_name(device)
             self._register.learn(device, "equipment", f"{naming.LABELS[kind]}: {name}")
             if not had_name:
-                self._named_at[device.id] = second
+                self._register.named_at[device.id] = second
         elif name:
             self._register.learn(device, "host_names", name)
 
@@ -201,20 +197,16 @@ class Inventory:
     ) -> Contact | None:
         high, low, mac, protocol, port, number, sent = tie
         register, server_address = self._register, address_text(high, low)
-        server = register.holder(server_address, vlan)
-        if mac and not (server and server.mac):
-            server = self.devices.get(link_id(vlan or 0, mac))
+        server = register.find(server_address, mac, vlan)
         if client is None and server is None:
             return None
         application = APPLICATIONS.get(number)
         service = Service(server.id if server else server_address, protocol_name(protocol), port)
-        if server:
-            register.learn(server, "serves", f"{service.protocol} {port}" if port else service.protocol)
-        if application and number in MEDICAL:
-            for device in filter(None, (client, server)):
-                register.learn(device, "applications", application)
+        link = client.links.get(service) if client else None
+        if link is None or link.application != application:
+            self._learn_roles(client, server, service, application)
         if client:
-            link = client.links.get(service) or self._new_link(client, service, server_address, second)
+            link = link or self._new_link(client, service, server_address, second)
             link.last_seen = max(link.last_seen, second)
             if second // UPLOAD_SECONDS != self._stretch:
                 self._stretch, self._uploads = second // UPLOAD_SECONDS, {}
@@ -223,6 +215,15 @@ class Inventory:
                 link.busiest, link.application = max(upload, link.busiest), application or link.application
                 register.changed[client.id] = client
         return Contact(second, client, address, server, server_address, vlan, service, application, sent)
+
+    def _learn_roles(
+        self, client: Device | None, server: Device | None, service: Service, application: str | None
+    ) -> None:
+        if server:
+            self._register.learn(server, "serves", f"{service.protocol} {service.port}".removesuffix(" 0"))
+        if application in MEDICAL.values():
+            for device in filter(None, (client, server)):
+                self._register.learn(device, "applications", application)
 
     def _new_link(self, client: Device, service: Service, address: str, second: int) -> Link:
         """A server that was known only by its address is no new peer when more is known of it."""
@@ -251,32 +252,6 @@ class Inventory:
         self._day = second // DAY
         self._register.make_room(second)
         self._silences.told &= self.devices.keys()
-        self._named_at = {identity: at for identity, at in self._named_at.items() if second - at < DAY}
-
-    def _attacker(self, incident: Incident, before: float) -> Device | None:
-        mac = incident.attacker_mac
-        if incident.family == "spoofing" and mac:
-            identity = f"{incident.vlan or 0}/{mac}"
-            return self.devices.get(identity) or self._stand_in(Device(identity, 0, 0, mac, incident.vlan))
-        device = self._party(incident.attacker, incident.vlan, before)
-        if device and mac and device.mac and device.vlan == incident.vlan:
-            return device if device.mac == mac else None  # or else the packets only borrowed its address
-        return None if incident.family == "flood" and incident.attackers > 1 else device
-
-    def _party(self, address: str, vlan: int | None, before: float) -> Device | None:
-        if device := self._register.holder(address, vlan, before):
-            return device
-        device = self._stand_in(Device(f"{vlan or 0}/{address}", 0, 0, None, vlan, (address,)))
-        return device if device.is_listed else None
-
-    def _stand_in(self, device: Device) -> Device:
-        """A party that has not made it into the inventory may still be on the asset list."""
-        if asset := self._assets and self._assets.find(device.mac, device.addresses):
-            return replace(device, name=asset.name, ward=asset.ward, criticality=asset.criticality, is_listed=True)
-        return device
-
-    def _shown(self, device: Device | None, before: float) -> Named | None:
-        return device and naming.named(device, self._named_at.get(device.id, 0) < before)
 
 
 def _copied(device: Device) -> Device:

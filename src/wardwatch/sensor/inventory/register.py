@@ -4,6 +4,7 @@ import math
 from collections import OrderedDict
 from collections.abc import Iterable
 
+from wardwatch.sensor.inventory.addresses import link_id
 from wardwatch.sensor.inventory.devices import Device, Link, Service
 
 MAX_DEVICES = 50_000
@@ -25,6 +26,7 @@ class Register:
         self.devices: dict[str, Device] = {}
         self.changed: dict[str, Device] = {}
         self.removed: OrderedDict[str, None] = OrderedDict()
+        self.named_at: dict[str, int] = {}  # when a device first gave its own name, if that was lately
         self.evictions = 0
         self._links = 0
         self._strangers: OrderedDict[str, Device] = OrderedDict()
@@ -38,6 +40,9 @@ class Register:
             return device if since < before and device and (tag == vlan or device.mac) else None
         latest = {tag: device for since, tag, device in reversed(tenancies) if since < before}
         return latest.get(vlan) or next((device for device in latest.values() if device and device.mac), None)
+
+    def find(self, address: str, mac: int, vlan: int | None) -> Device | None:
+        return self.devices.get(link_id(vlan or 0, mac)) if mac else self.holder(address, vlan)
 
     def holders(self, address: str) -> list[Device]:
         """On all VLANs."""
@@ -127,6 +132,7 @@ class Register:
 
     def join(self, device: Device, other: Device) -> None:
         """Take in another record of the same device."""
+        self.changed[device.id] = device
         device.first_seen, device.last_seen = (
             min(device.first_seen, other.first_seen),
             max(device.last_seen, other.last_seen),
@@ -140,6 +146,7 @@ class Register:
 
     def make_room(self, second: int) -> None:
         """Where a limit is near, give up what has long been out of use. Call it about daily."""
+        self.named_at = {identity: at for identity, at in self.named_at.items() if second - at < DAY}
         if len(self.devices) > 0.9 * MAX_DEVICES:
             for device in _unused(self.devices.values(), second - _DEVICE_MEMORY_SECONDS):
                 self.remove(device)

@@ -59,7 +59,7 @@ def read_lookup(state: Record, data: Bytes, original: Record) -> None:
         if asked:
             devices.know(state, slot)
         _claim(state, host, link, packet, mac, asked)
-        sightings.hear(state, slot, host.mac == link.mac)
+        sightings.hear(state, slot, host.mac == link.mac and (asked or link.born == 0))
     sender = window_of(state, link, f.SENDER)
     count(sender, f.PACKETS)
     count(sender, f.BYTES, packet.length)

@@ -27,7 +27,7 @@ def has_room(state: Record) -> bool:
 
 @inlined
 def hear(state: Record, slot: int, is_sound: bool) -> None:
-    """The host has sent a packet, which `is_sound` unless a flood could be made of such."""
+    """The host has sent a packet, which `is_sound` if it shows a host on the link to be real."""
     host = item(state.hosts, slot)
     if host.is_sighted:
         if state.clock.now - host.told >= HEARD_SECONDS or (host.own and host.mac != host.told_mac):

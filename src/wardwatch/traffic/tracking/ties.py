@@ -38,7 +38,7 @@ def follow(
     is_loose: bool,
 ) -> None:
     source, to_all = wide(item(talk.hosts, direction)), packet.marks & GROUP != 0
-    sightings.hear(state, source, to_all or not is_loose)
+    sightings.hear(state, source, to_all and _announces(state, source, packet, receiver))
     application = talk.application
     if packet.protocol == TCP:
         if packet.size and not packet.flags & (SYN | RST) and not packet.marks & HEADLESS:
@@ -120,12 +120,21 @@ def _is_credible(state: Record, slot: int, target: Record, is_answered: bool) ->
     if host.is_sighted:
         return True
     is_borrowed = host.binding == LIKELY and not host.own  # it comes straight from a MAC that has another address
-    return bool(
-        (host.born == 0 or (host.own and is_answered))
-        and not is_borrowed
-        and item(target.counts, f.UNKNOWN_PEERS + 2) <= _MOST_STRANGERS
-        and item(target.counts, f.LOOSE + 1) <= _MOST_LOOSE
-    )
+    return bool((host.born == 0 or (host.own and is_answered)) and not is_borrowed and not _is_beset(target))
+
+
+@inlined
+def _is_beset(receiver: Record) -> bool:
+    counts = receiver.counts
+    return bool(item(counts, f.UNKNOWN_PEERS + 2) > _MOST_STRANGERS or item(counts, f.LOOSE + 1) > _MOST_LOOSE)
+
+
+@step
+def _announces(state: Record, slot: int, packet: Record, group: Record) -> bool:
+    """Whether a packet to a group comes from a MAC that has been here for a while, and is in no flood."""
+    host = item(state.hosts, slot)
+    link = item(state.hosts, host.link)
+    return bool(link.is_link and link.mac == host.mac == packet.src_mac and link.born == 0 and not _is_beset(group))
 
 
 @step
@@ -135,7 +144,9 @@ def _read_datagram(
     if talk.flow.directions == _BOTH_WAYS:
         # Only the server's window as a receiver knows of a flood, and an answer comes with the other one.
         slot = item(item(state.hosts, item(talk.hosts, BACKWARD)).windows, f.RECEIVER)
-        if _is_credible(state, wide(item(talk.hosts, FORWARD)), item(state.windows, slot), True):
+        client = wide(item(talk.hosts, FORWARD))
+        is_answered = packet.dst_mac == item(state.hosts, client).mac  # the answer to a forged one goes to the router
+        if _is_credible(state, client, item(state.windows, slot), is_answered):
             _update(state, talk, wide(packet.protocol), True)
     elif direction == FORWARD and _is_credible(state, wide(item(talk.hosts, FORWARD)), receiver, False):
         is_busy = item(sender.counts, f.LOOSE + 1) > _MOST_LOOSE or item(sender.counts, f.FLOWS + 2) > _MOST_FLOWS
