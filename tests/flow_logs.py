@@ -7,9 +7,21 @@ from tests.attacks import ATTACKER, VICTIM
 from tests.frames import START
 
 PLAIN = {
-    "ts": START, "uid": "C1", "id.orig_h": "10.0.0.20", "id.orig_p": 40000, "id.resp_h": "10.0.0.21",
-    "id.resp_p": 443, "proto": "tcp", "duration": 0.5, "orig_bytes": 500, "resp_bytes": 2000, "conn_state": "SF",
-    "history": "ShADadFf", "orig_pkts": 5, "resp_pkts": 4, "tunnel_parents": None,
+    "ts": START,
+    "uid": "C1",
+    "id.orig_h": "10.0.0.20",
+    "id.orig_p": 40000,
+    "id.resp_h": "10.0.0.21",
+    "id.resp_p": 443,
+    "proto": "tcp",
+    "duration": 0.5,
+    "orig_bytes": 500,
+    "resp_bytes": 2000,
+    "conn_state": "SF",
+    "history": "ShADadFf",
+    "orig_pkts": 5,
+    "resp_pkts": 4,
+    "tunnel_parents": None,
 }
 REFUSED = {"conn_state": "REJ", "history": "Sr", "orig_pkts": 1, "resp_pkts": 1, "orig_bytes": 0, "resp_bytes": 0}
 _EVE_FLAGS = {"ShADadFf": ("1b", "1b"), "Sr": ("02", "14")}
@@ -47,7 +59,12 @@ def _event(one):
         counts[f"pkts_to{end}"] = one[f"{side}_pkts"]
         counts[f"bytes_to{end}"] = one[f"{side}_bytes"] + 54 * one[f"{side}_pkts"]
     return {
-        "event_type": "flow", "src_ip": one["id.orig_h"], "src_port": one["id.orig_p"], "proto": "TCP",
-        "dest_ip": one["id.resp_h"], "dest_port": one["id.resp_p"], "flow": counts,
+        "event_type": "flow",
+        "src_ip": one["id.orig_h"],
+        "src_port": one["id.orig_p"],
+        "proto": "TCP",
+        "dest_ip": one["id.resp_h"],
+        "dest_port": one["id.resp_p"],
+        "flow": counts,
         "tcp": dict(zip(("tcp_flags_ts", "tcp_flags_tc"), _EVE_FLAGS[one["history"]], strict=True)),
     }

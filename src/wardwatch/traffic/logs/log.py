@@ -23,7 +23,7 @@ from wardwatch.traffic.logs.sorting import by_start, in_order
 from wardwatch.traffic.logs.standins import stand_ins
 from wardwatch.traffic.packets import SECOND, Batch
 
-CHUNK_BYTES = 8 << 20
+CHUNK_BYTES = 4 << 20
 LONGEST_LINE = 16 << 20
 _FRESH = 900 * SECOND
 _DAMAGED = "damaged lines"
