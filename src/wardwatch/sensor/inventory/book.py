@@ -221,7 +221,7 @@ class Inventory:
     ) -> None:
         if server:
             self._register.learn(server, "serves", f"{service.protocol} {service.port}".removesuffix(" 0"))
-        if application in MEDICAL.values():
+        if application and application in MEDICAL.values():
             for device in filter(None, (client, server)):
                 self._register.learn(device, "applications", application)
 
