@@ -119,6 +119,12 @@ def test_a_device_that_only_announces_itself_is_one():
     assert list(Heard(frames).devices) == [id_of(PUMP)]
 
 
+def test_a_newcomer_that_only_attacks_is_a_device_without_links():
+    probes = [(at, f.tcp_frame(PUMP, SERVER, 50000, at, f.SYN)) for at in range(1, 20)]
+    assert list(Heard([(0, f.arp_request(PUMP, SERVER)), *probes]).devices) == [id_of(PUMP)]
+    assert Heard(f.Connection(PUMP, SERVER, 80).open().frames).at(PUMP).links == {}
+
+
 def test_scans_make_no_links():
     frames = visit()
     for port in range(1, 1500):

@@ -9,8 +9,8 @@ from wardwatch.traffic.packets import FIN, GROUP, HEADLESS, RST, SYN, TCP, UDP, 
 from wardwatch.traffic.protocols import applications, names
 from wardwatch.traffic.protocols.session import DICOM, HL7, OTHER, UNDECIDED
 from wardwatch.traffic.tracking import sightings
-from wardwatch.traffic.tracking.devices import LIKELY, link_key
-from wardwatch.traffic.tracking.sessions import ASSOCIATING, NAMED, TIED
+from wardwatch.traffic.tracking.devices import BOUND, LIKELY, link_key
+from wardwatch.traffic.tracking.sessions import ASSOCIATING, ESTABLISHED, NAMED, TIED
 
 _TELL_SECONDS, _TELL_BYTES, _BURST_BYTES = 3600, 1_000_000, 16_000_000
 _UPDATE_SECONDS, _UPDATE_BYTES = 30, 1 << 16
@@ -38,7 +38,10 @@ def follow(
     is_loose: bool,
 ) -> None:
     source, to_all = wide(item(talk.hosts, direction)), packet.marks & GROUP != 0
-    sightings.hear(state, source, to_all and _announces(state, source, packet, receiver))
+    host = item(state.hosts, source)
+    sightings.hear(
+        state, source, host.own and not host.is_sighted and _is_resident(state, talk, host, packet, receiver)
+    )
     application = talk.application
     if packet.protocol == TCP:
         if packet.size and not packet.flags & (SYN | RST) and not packet.marks & HEADLESS:
@@ -130,11 +133,13 @@ def _is_beset(receiver: Record) -> bool:
 
 
 @step
-def _announces(state: Record, slot: int, packet: Record, group: Record) -> bool:
-    """Whether a packet to a group comes from a MAC that has been here for a while, and is in no flood."""
-    host = item(state.hosts, slot)
+def _is_resident(state: Record, talk: Record, host: Record, packet: Record, receiver: Record) -> bool:
+    """Whether a host on the link has completed a handshake, or has stayed a while and sent ARP or a calm broadcast."""
+    if talk.state & ESTABLISHED and talk.flow.directions == _BOTH_WAYS:
+        return True
     link = item(state.hosts, host.link)
-    return bool(link.is_link and link.mac == host.mac == packet.src_mac and link.born == 0 and not _is_beset(group))
+    has_stayed = link.is_link and link.mac == host.mac == packet.src_mac and link.born == 0
+    return bool(has_stayed and (host.binding == BOUND or (packet.marks & GROUP != 0 and not _is_beset(receiver))))
 
 
 @step
