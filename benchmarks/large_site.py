@@ -58,7 +58,8 @@ def week(options):
         folder = options.keep or Path(scratch)
         folder.mkdir(exist_ok=True)
         simulate(folder / "warm.pcap", Settings(duration=60))
-        list(detect(folder / "warm.pcap"))  # so that the command has nothing to compile
+        warm = (folder / "warm.pcap").read_bytes()  # so that the measured run has nothing to compile
+        subprocess.run([WARDWATCH, "detect", "-"], input=warm, capture_output=True, check=True)
         with (folder / "eve.json").open("w") as output:
             stream(ward, site, folder / "store.db", output)
         events = [json.loads(line) for line in (folder / "eve.json").read_text().splitlines()]
@@ -98,6 +99,12 @@ def stream(ward, site, store, output):
                 writer.write(packets[cut:], ward.timeline.payloads)
                 days += 1
         report(days, writer.packets, sensor.pid)
+        sensor.stdin.close()
+        peak = 0
+        while sensor.poll() is None:
+            peak = max([peak, *memory(sensor.pid)])
+            time.sleep(0.02)
+        print(f"Until the command ended: {peak:.0f} MB at the peak")
     if sensor.returncode:
         sys.exit(f"detect ended with status {sensor.returncode}")
 
@@ -110,9 +117,14 @@ def accept(store):
     time.sleep(SETTLING_SECONDS)
 
 
-def report(days, packets, pid):
+def memory(pid):
+    """The peak and the present resident megabytes, or nothing once the process has ended."""
     status = Path(f"/proc/{pid}/status").read_text()
-    now, peak = (int(re.search(rf"{name}:\s*(\d+)", status)[1]) * 1024 / 1e6 for name in ("VmRSS", "VmHWM"))
+    return [int(size) * 1024 / 1e6 for size in re.findall(r"Vm(?:HWM|RSS):\s*(\d+)", status)]
+
+
+def report(days, packets, pid):
+    peak, now = memory(pid)
     print(f"After day {days}: {packets:,} packets, {now:.0f} MB resident, {peak:.0f} MB at the peak", flush=True)
 
 

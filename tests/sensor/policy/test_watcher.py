@@ -62,10 +62,13 @@ def test_a_file_server_is_open_to_workstations_but_not_to_medical_devices():
     site = learned()
     for number in range(20, 30):
         site.talk(number, 13, 445, "SMB")
+        site.talk(number + 10, 14, 445, "SMB")
+    site.host(30).applications = ("DICOM",)
     site.accept()
     site.restart()
     site.lines.clear()
     site.talk(4, 13, 445, "SMB")
+    site.talk(30, 13, 445, "SMB")
     site.talk(1, 13, 445, "SMB")
     assert [incident.attacker for incident in site.incidents()] == ["10.0.0.1"]
 

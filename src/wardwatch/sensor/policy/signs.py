@@ -59,9 +59,8 @@ def new_peers(contact: Contact, baseline: Baseline) -> Iterator[Finding]:
     is_of_medical = contact.client is not None and is_medical(contact.client)
     if contact.application in REMOTE_ACCESS:
         is_file_server = contact.application == "SMB" and server in baseline.file_servers and not is_inbound
-        if (client, server, contact.application) not in baseline.remote_access and (
-            is_of_medical or not is_file_server
-        ):
+        is_routine = is_file_server and _is_file_sharing(client, is_of_medical, baseline)
+        if (client, server, contact.application) not in baseline.remote_access and not is_routine:
             reason = f"{_opened(contact)}, which is not among its {contact.application} peers in the accepted baseline."
             yield Finding("remote access", f"{server} {contact.application}", first_seen(contact), reason)
     elif contact.application == "DICOM" and client not in baseline.dicom_hosts:
@@ -77,6 +76,13 @@ def new_peers(contact: Contact, baseline: Baseline) -> Iterator[Finding]:
             yield Finding("inbound", server, None, reason)
     elif contact.client and is_of_medical and is_internet(server):
         yield from _outbound(contact, contact.client, baseline)
+
+
+def _is_file_sharing(client: str, is_of_medical: bool, baseline: Baseline) -> bool:
+    """A viewing station speaks DICOM, and yet uses the file servers as any workstation does."""
+    return not is_of_medical or any(
+        (client, server, "SMB") in baseline.remote_access for server in baseline.file_servers
+    )
 
 
 def _opened(contact: Contact) -> str:
