@@ -20,6 +20,7 @@ lint: .venv/installed-dev
 model: .venv/installed
 	$(BIN)/wardwatch train --simulate 600 -o src/wardwatch/model/shipped.safetensors
 	$(BIN)/python -m wardwatch.training.shipped
+	$(BIN)/python -m wardwatch.training.shipped logs
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

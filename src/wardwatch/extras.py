@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _EXTRAS = {
+    "console": ("argon2", "fastapi", "python_multipart", "starlette", "uvicorn"),
     "postgres": ("psycopg",),
     "research": ("gymnasium", "jinja2", "matplotlib", "psutil", "statsmodels", "xgboost"),
 }

@@ -12,7 +12,7 @@ import typer
 from wardwatch.cli import options
 from wardwatch.errors import InputError
 from wardwatch.output import printable
-from wardwatch.tables.formats import is_capture
+from wardwatch.tables.formats import is_capture, is_flow_log
 
 if TYPE_CHECKING:
     from wardwatch.training.audit import Finding
@@ -33,6 +33,8 @@ def audit(
     """Find what in a table would make a detector's score look better than it is."""
     if capture := next(filter(is_capture, data), None):
         raise InputError(f"{capture}: the audit reads tables, and this is a capture")
+    if log := next(filter(is_flow_log, data), None):
+        raise InputError(f"{log}: the audit reads tables, and this is a flow log")
 
     from wardwatch.tables.inputs import Reading
     from wardwatch.tables.labelled import read_labelled

@@ -14,11 +14,11 @@ from wardwatch.sensor.events import Incident
 from wardwatch.sensor.families import BY_NAME
 from wardwatch.sensor.pipeline import Analysis
 from wardwatch.sensor.trees import Detector
-from wardwatch.traffic.labels import Attack
+from wardwatch.traffic.labels import POLICY, Attack
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Tracker
 
-FAMILIES = list(BY_NAME)
+FAMILIES = [name for name in BY_NAME if name != POLICY]  # which a baseline finds, and no model
 ATTACKS, CAUGHT, WAITED, FALSE = range(4)
 """The last axis of a tally, whose last but one is `FAMILIES`. The wait is the sum over the caught attacks."""
 
@@ -56,7 +56,7 @@ def incident_f1(tallies: Floats) -> float:
 
 def _tally(incidents: Sequence[Incident], attacks: Sequence[Attack]) -> Floats:
     tally, (outcomes, false) = np.zeros((len(FAMILIES), FALSE + 1)), match(incidents, attacks)
-    for outcome in outcomes:
+    for outcome in (outcome for outcome in outcomes if outcome.attack.family != POLICY):
         counts = tally[FAMILIES.index(outcome.attack.family)]
         counts[ATTACKS] += 1
         if outcome.caught:

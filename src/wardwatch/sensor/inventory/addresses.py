@@ -5,7 +5,7 @@ from ipaddress import ip_address, ip_network
 
 from wardwatch.traffic.packets import mac_text, to_address
 
-_CACHED = 1 << 15
+_CACHED = 1 << 12
 # Python's `is_private` also holds the ranges for documentation and benchmarks, which no site uses.
 _LOCAL = "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 169.254.0.0/16 127.0.0.0/8 fc00::/7 fe80::/10 ::1/128"
 _LOCAL_NETWORKS = [ip_network(network) for network in _LOCAL.split()]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from wardwatch.sensor.events import Incident, Notice
@@ -21,6 +22,7 @@ from wardwatch.traffic.tracking.tracker import Rows
 _REVIEW_SECONDS = 60
 _LINK_SILENT_SECONDS = 300
 _STORED_LAG_SECONDS = 900
+_MOST_COPIES = 2500  # for the store in one call, which bounds their memory. The rest come next
 _NUMBERS = [name for name in SIGHTING.names or () if name != "name"]
 
 
@@ -81,11 +83,12 @@ class Inventory:
 
         That a device was heard again counts as a change only every quarter of an hour, so end a run with `everything`.
         """
-        devices = list((self.devices if everything else self._register.changed).values())
-        self._register.changed.clear()
+        changed = self._register.changed
+        devices = list(self.devices.values() if everything else islice(changed.values(), _MOST_COPIES))
         for device in devices:
+            changed.pop(device.id, None)
             device.vendor = device.vendor or vendor_of(device.mac)
-        return [_copied(device) for device in devices]
+        return devices if everything else [_copied(device) for device in devices]  # at the end nothing changes them
 
     def removed(self) -> list[str]:
         """The ids that have gone since the last call: evicted, or an address that has turned out to be a MAC's."""

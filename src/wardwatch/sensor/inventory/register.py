@@ -1,7 +1,7 @@
 """Which devices there are, and which of them had an address when."""
 
 import math
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
 
 from wardwatch.sensor.inventory.addresses import link_id
@@ -152,6 +152,8 @@ class Register:
                 self.remove(device)
                 self.evictions += 1
         for device in self.devices.values():
+            for service in _passing(device, second - DAY):
+                self.unlink(device, service)
             if self._links > 0.9 * MAX_LINKS or len(device.links) > 0.9 * MAX_LINKS_A_DEVICE:
                 for service, link in list(device.links.items()):
                     if second - link.last_seen > (_DEVICE_MEMORY_SECONDS if link.application else DAY):
@@ -163,6 +165,19 @@ class Register:
                 del self._tenancies[address]
                 for device in holders:
                     self.let(address, (tenancies[0][0], device.vlan, device))
+
+
+def _passing(device: Device, since: int) -> list[Service]:
+    """Disused addresses on the internet, of which there is no end. Each port's first and busiest stay."""
+    ports: defaultdict[tuple[str, int], dict[Service, Link]] = defaultdict(dict)
+    for service, link in device.links.items():
+        if "/" not in service.server and not link.application and link.last_seen < since:
+            ports[service[1:]][service] = link
+    passing = []
+    for links in ports.values():
+        first, busiest = min(links, key=lambda s: links[s].first_seen), max(links, key=lambda s: links[s].busiest)
+        passing += [service for service in links if service not in (first, busiest)]
+    return passing
 
 
 def _unused(devices: Iterable[Device], since: int) -> list[Device]:

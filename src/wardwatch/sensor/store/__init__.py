@@ -1,18 +1,22 @@
 """The store: what sensors have reported and learned, and what people have said of it."""
 
+from wardwatch.sensor.store.accounts import Accounts
 from wardwatch.sensor.store.database import StoreUnavailable
 from wardwatch.sensor.store.devices import Devices
 from wardwatch.sensor.store.events import Events, StoredNotice
+from wardwatch.sensor.store.glimpses import Glimpses
 from wardwatch.sensor.store.incidents import Incidents, StoredIncident
 from wardwatch.sensor.store.learned import Learned
 from wardwatch.sensor.store.location import default_url
+from wardwatch.sensor.store.models import Models
+from wardwatch.sensor.store.overview import Overview
 from wardwatch.sensor.store.retention import Retention
 from wardwatch.sensor.store.verdicts import Verdict, Verdicts
 
 __all__ = ["Store", "StoreUnavailable", "StoredIncident", "StoredNotice", "Verdict", "default_url"]
 
 
-class Store(Events, Incidents, Devices, Verdicts, Learned, Retention):
+class Store(Events, Incidents, Devices, Verdicts, Learned, Accounts, Models, Glimpses, Overview, Retention):
     """A SQLite file or a PostgreSQL database, which threads and processes may share.
 
     Any call may raise StoreUnavailable, and can then be made again.

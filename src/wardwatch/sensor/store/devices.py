@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import fields, replace
+from itertools import islice
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, delete, exists, select
@@ -23,11 +24,11 @@ _Links = list[tuple[Service, Link]]
 class Devices(Database):
     def save_devices(self, seen: Iterable[Device], sensor: str) -> None:
         """Merge them with what is stored, a few hundred to a transaction. Saving the same again changes nothing."""
+        waiting = iter(seen)
         # As they would be read back, so that text that had to be spelled out matches its stored form.
-        waiting = [_device(*_texts(device)) for device in seen]
-        for start in range(0, len(waiting), BATCH):
+        while batch := [_device(*_texts(device)) for device in islice(waiting, BATCH)]:
             with self._writing() as connection:
-                self._save(connection, waiting[start : start + BATCH], key(sensor))
+                self._save(connection, batch, key(sensor))
 
     def forget_devices(self, ids: Iterable[str], sensor: str) -> None:
         """This sensor no longer knows them, as when an address turns out to be a MAC's. They stay if another does."""

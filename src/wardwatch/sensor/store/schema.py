@@ -8,37 +8,37 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Index, Integer, MetaData, Table, Text
 
-VERSION = "0001"
+VERSION = "0005"
 VERSION_TABLE = "wardwatch_version"
 
 metadata = MetaData()
 # Byte order is quicker than a language's, and is the same on both databases.
-_Key = Text().with_variant(Text(collation="C"), "postgresql")
+Key = Text().with_variant(Text(collation="C"), "postgresql")
 
 
-def _required(name: str, kind: Any) -> Column[Any]:
+def required(name: str, kind: Any) -> Column[Any]:
     return Column(name, kind, nullable=False)
 
 
 incidents = Table(
     "incidents",
     metadata,
-    Column("id", _Key, primary_key=True),
-    _required("first_seen", BigInteger),
-    _required("last_seen", BigInteger),
-    _required("opened", BigInteger),
-    _required("stored", BigInteger),
-    _required("sensor", _Key),
-    _required("is_open", Boolean),
-    _required("family", _Key),
-    _required("severity", Integer),
-    _required("is_suppressed", Boolean),
-    _required("verdict", _Key),  # the kind of the current one, or "none"
-    _required("attacker", _Key),
-    _required("victim", _Key),
-    Column("attacker_mac", _Key),
-    Column("attacker_device", _Key),
-    Column("victim_device", _Key),
+    Column("id", Key, primary_key=True),
+    required("first_seen", BigInteger),
+    required("last_seen", BigInteger),
+    required("opened", BigInteger),
+    required("stored", BigInteger),
+    required("sensor", Key),
+    required("is_open", Boolean),
+    required("family", Key),
+    required("severity", Integer),
+    required("is_suppressed", Boolean),
+    required("verdict", Key),  # the kind of the current one, or "none"
+    required("attacker", Key),
+    required("victim", Key),
+    Column("attacker_mac", Key),
+    Column("attacker_device", Key),
+    Column("victim_device", Key),
     Index("incidents_by_stored", "stored"),
 )
 # Each index is in the order of a list and holds the facets, so any mix of those is tested without a visit to the table.
@@ -51,20 +51,20 @@ for _name in _FACETS + _PARTIES:
 details = Table(
     "incident_details",
     metadata,
-    Column("id", _Key, ForeignKey("incidents.id", ondelete="CASCADE"), primary_key=True),
-    _required("body", Text),
-    _required("evidence", Text),
+    Column("id", Key, ForeignKey("incidents.id", ondelete="CASCADE"), primary_key=True),
+    required("body", Text),
+    required("evidence", Text),
 )
 
 notices = Table(
     "notices",
     metadata,
-    Column("id", _Key, primary_key=True),  # a hash of the body
-    _required("time", BigInteger),
-    _required("stored", BigInteger),
-    _required("sensor", _Key),
-    _required("kind", _Key),
-    _required("body", Text),
+    Column("id", Key, primary_key=True),  # a hash of the body
+    required("time", BigInteger),
+    required("stored", BigInteger),
+    required("sensor", Key),
+    required("kind", Key),
+    required("body", Text),
     Index("notices_by_time", "time", "id"),
     Index("notices_by_kind", "kind", "time", "id"),
     Index("notices_by_sensor", "sensor", "time", "id"),
@@ -74,8 +74,8 @@ notices = Table(
 sensors = Table(
     "sensors",
     metadata,
-    Column("name", _Key, primary_key=True),
-    _required("stored", BigInteger),
+    Column("name", Key, primary_key=True),
+    required("stored", BigInteger),
     Column("time", BigInteger),  # these two are of its latest heartbeat
     Column("body", Text),
 )
@@ -83,25 +83,25 @@ sensors = Table(
 heartbeats = Table(
     "heartbeats",
     metadata,
-    Column("sensor", _Key, primary_key=True),
+    Column("sensor", Key, primary_key=True),
     Column("period", BigInteger, primary_key=True),
-    _required("time", BigInteger),
-    _required("stored", BigInteger),
-    _required("body", Text),
+    required("time", BigInteger),
+    required("stored", BigInteger),
+    required("body", Text),
     Index("heartbeats_by_stored", "stored"),
 )
 
 devices = Table(
     "devices",
     metadata,
-    Column("id", _Key, primary_key=True),
-    _required("last_seen", BigInteger),
-    _required("stored", BigInteger),
-    Column("mac", _Key),
-    _required("addresses", Text),  # each between spaces
-    Column("listed_by", _Key),  # the sensor whose asset list has it
-    _required("body", Text),
-    _required("links", Text),
+    Column("id", Key, primary_key=True),
+    required("last_seen", BigInteger),
+    required("stored", BigInteger),
+    Column("mac", Key),
+    required("addresses", Text),  # each between spaces
+    Column("listed_by", Key),  # the sensor whose asset list has it
+    required("body", Text),
+    required("links", Text),
     Index("devices_by_last_seen", "last_seen", "id"),
     Index("devices_by_stored", "stored"),
 )
@@ -109,8 +109,8 @@ devices = Table(
 sightings = Table(
     "sightings",
     metadata,
-    Column("device", _Key, ForeignKey("devices.id", ondelete="CASCADE"), primary_key=True),
-    Column("sensor", _Key, primary_key=True),
+    Column("device", Key, ForeignKey("devices.id", ondelete="CASCADE"), primary_key=True),
+    Column("sensor", Key, primary_key=True),
 )
 
 # Rows are only ever added. One of the kind "revert" takes back the verdict that it names.
@@ -118,13 +118,13 @@ verdicts = Table(
     "verdicts",
     metadata,
     Column("id", Integer, primary_key=True),
-    _required("kind", _Key),
-    _required("time", BigInteger),
-    _required("author", Text),
-    _required("note", Text),
-    Column("family", _Key),
-    Column("incident", _Key),
-    Column("device", _Key),  # these three are of a missed attack
+    required("kind", Key),
+    required("time", BigInteger),
+    required("author", Text),
+    required("note", Text),
+    Column("family", Key),
+    Column("incident", Key),
+    Column("device", Key),  # these three are of a missed attack
     Column("since", BigInteger),
     Column("until", BigInteger),
     Column("reverts", Integer, ForeignKey("verdicts.id")),
@@ -136,13 +136,13 @@ verdicts = Table(
 suppressions = Table(
     "suppressions",
     metadata,
-    Column("id", _Key, primary_key=True),
-    _required("stored", BigInteger),
-    _required("body", Text),
+    Column("id", Key, primary_key=True),
+    required("stored", BigInteger),
+    required("body", Text),
     Column("ended", BigInteger),
     Column("ended_by", Text),
 )
 
-states = Table("states", metadata, Column("key", _Key, primary_key=True), _required("body", Text))
+states = Table("states", metadata, Column("key", Key, primary_key=True), required("body", Text))
 
-counters = Table("counters", metadata, Column("name", _Key, primary_key=True), _required("value", BigInteger))
+counters = Table("counters", metadata, Column("name", Key, primary_key=True), required("value", BigInteger))

@@ -1,5 +1,6 @@
 """The tracker: batches of packets in, batches of rows out."""
 
+import mmap
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -24,7 +25,6 @@ from wardwatch.traffic.tracking import claims, contacts, conversations, devices,
 from wardwatch.traffic.tracking.state import MAX_CONTACTS, MAX_FLOWS, MAX_HOSTS, MAX_TIES, MAX_WINDOWS, SIGHTING, STATE
 
 _LOOK_AHEAD = 8
-_CACHE_LINE = 64
 _TABLES = {
     "flow": (MAX_FLOWS, flows.REVIEW_SECONDS),
     "host": (MAX_HOSTS, 6 * 3600),
@@ -48,8 +48,8 @@ class Tracker:
     """Follows one stream of packets. `secret` must be the one that the packets' keys were made with."""
 
     def __init__(self, secret: np.void) -> None:
-        memory = np.zeros(STATE.itemsize + _CACHE_LINE, np.uint8)
-        self._states = memory[-memory.ctypes.data % _CACHE_LINE :][: STATE.itemsize].view(STATE)
+        # NumPy's own arrays get huge pages, with which a sparsely used table takes far more memory.
+        self._states = np.frombuffer(mmap.mmap(-1, STATE.itemsize, access=mmap.ACCESS_COPY), STATE)
         self._state = self._states[0]
         self._state["secret"] = secret
         for name, (slots, review_seconds) in (_TABLES | {"tie": (MAX_TIES, 3600)}).items():  # a lost tie is told anew
