@@ -12,7 +12,8 @@ import typer
 from wardwatch.cli import options
 from wardwatch.errors import InputError
 from wardwatch.output import printable
-from wardwatch.tables.formats import is_capture, is_flow_log
+from wardwatch.tables.formats import is_capture
+from wardwatch.traffic.logs.opening import is_flow_log
 
 if TYPE_CHECKING:
     from wardwatch.training.audit import Finding
