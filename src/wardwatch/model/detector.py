@@ -25,6 +25,18 @@ class Feature:
 
 
 @dataclass(frozen=True)
+class Allowance:
+    """Rows of one party that a person has judged benign. None stands for any."""
+
+    view: str  # the name of the scorer that it overrules
+    party: str  # whose rows they are
+    peer: str | None
+    protocol: str | None
+    port: int | None
+    limits: dict[str, float]  # by feature. A row that exceeds any is not allowed
+
+
+@dataclass(frozen=True)
 class Model:
     """Every scorer reads the same rows, whose columns are `features` and whose version is `schema`."""
 
@@ -36,6 +48,7 @@ class Model:
     settings: dict[str, JSON] = field(default_factory=dict)  # what else its user needs in order to run it
     novelties: dict[str, Novelty] = field(default_factory=dict)
     agent: Agent | None = None  # with none, stage 2 is a threshold
+    allowances: tuple[Allowance, ...] = ()
 
     def __post_init__(self) -> None:
         if len({feature.name for feature in self.features}) != len(self.features):
@@ -51,6 +64,12 @@ class Model:
             expected = np.where(np.isnan(tree.threshold), tree.branches, 0)
             if np.any(categories[tree.column[splits]] != expected[splits]):
                 raise ValueError(f"a split of tree {name!r} does not fit its feature's categories")
+        names = {feature.name for feature in self.features}
+        for allowance in self.allowances:
+            if not allowance.limits or not names.issuperset(allowance.limits):
+                raise ValueError("an allowance has no limits, or one on something that is not among the features")
+            if not all(isinstance(limit, float) and 0 <= limit < np.inf for limit in allowance.limits.values()):
+                raise ValueError("an allowance has an impossible limit")
         for name, novelty in self.novelties.items():
             if len(novelty.scale) != len(self.features):
                 raise ValueError(f"the novelty envelope {name!r} is not as wide as the features")

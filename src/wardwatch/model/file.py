@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 
 from wardwatch.errors import InputError
 from wardwatch.model.agent import Agent
-from wardwatch.model.detector import Feature, Model, Scorer
+from wardwatch.model.detector import Allowance, Feature, Model, Scorer
 from wardwatch.model.kernel import ARRAYS as KERNEL_ARRAYS
 from wardwatch.model.kernel import Kernel
 from wardwatch.model.novelty import Novelty
@@ -42,6 +42,12 @@ Value = TypeVar("Value")
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     """Write the file whole or not at all. The same model always gives the same bytes."""
+    content = model_to_bytes(model, Path(path))
+    with whole_file(Path(path)) as scratch:
+        scratch.write_bytes(content)
+
+
+def model_to_bytes(model: Model, name: Path | str = "the model") -> bytes:
     description: dict[str, Any] = {
         "kind": model.kind,
         "schema": model.schema,
@@ -51,6 +57,8 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         "novelties": list(model.novelties),
         "agent": model.agent and {name: getattr(model.agent, name) for name in _AGENT_FIELDS},
     }
+    if model.allowances:
+        description["allowances"] = [asdict(allowance) for allowance in model.allowances]
     tensors = _tensors("agent", model.agent, _AGENT_ARRAYS) if model.agent else {}
     for group, (_, arrays) in _SCORERS.items():
         scorers = getattr(model, group)
@@ -61,17 +69,22 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         tensors |= _tensors(f"novelties.{number}", novelty, _NOVELTY_ARRAYS)
     envelope = {"format": FORMAT, "sha256": _checksum(description, tensors), "model": description}
     content = safetensors.numpy.save(tensors, {_KEY: json.dumps(envelope, allow_nan=False)})
-    _check_size(Path(path), content)
-    with whole_file(Path(path)) as scratch:
-        scratch.write_bytes(content)
+    _check_size(name, content)
+    return content
 
 
 def load_model(path: str | os.PathLike[str] | None = None) -> Model:
     """Read a model file, by default the shipped one. Raises InputError for any file that cannot be used."""
     source = SHIPPED if path is None else Path(path)
-    content = _read(source)
+    return model_from_bytes(_read(source), source)
+
+
+def model_from_bytes(content: bytes, name: Path | str) -> Model:
+    """`name` stands for the file in an error."""
+    _check_start(name, content)
+    _check_size(name, content)
     try:
-        envelope = _envelope(source, content)
+        envelope = _envelope(name, content)
         tensors = safetensors.numpy.load(content)
         description = _field(envelope, "model", dict)
         if _field(envelope, "sha256", str) != _checksum(description, tensors):
@@ -80,15 +93,14 @@ def load_model(path: str | os.PathLike[str] | None = None) -> Model:
     except InputError:
         raise
     except (SafetensorError, ValueError, KeyError, RecursionError) as error:
-        raise InputError(f"{source}: the model file is damaged: {error}") from error
+        raise InputError(f"{name}: the model file is damaged: {error}") from error
 
 
 def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(_LENGTH_BYTES + 1)
-            if not content.endswith(b"{") or len(content) <= _LENGTH_BYTES:
-                raise InputError(f"{path}: not a wardwatch model file")
+            _check_start(path, content)
             # In pieces, because one read reserves as much memory as it may return.
             pieces, size = [content], len(content)
             while size <= MAX_BYTES and (piece := file.read(2**20)):
@@ -96,23 +108,26 @@ def _read(path: Path) -> bytes:
                 size += len(piece)
     except OSError as error:
         raise InputError(f"{path}: cannot read the model: {error.strerror}") from error
-    content = b"".join(pieces)
-    _check_size(path, content)
-    return content
+    return b"".join(pieces)
+
+
+def _check_start(path: Path | str, content: bytes) -> None:
+    if content[_LENGTH_BYTES : _LENGTH_BYTES + 1] != b"{":
+        raise InputError(f"{path}: not a wardwatch model file")
 
 
 def _header_bytes(content: bytes) -> int:
     return int.from_bytes(content[:_LENGTH_BYTES], "little")
 
 
-def _check_size(path: Path, content: bytes) -> None:
+def _check_size(path: Path | str, content: bytes) -> None:
     if len(content) > MAX_BYTES:
         raise InputError(f"{path}: a model file may hold at most {MAX_BYTES // 2**20} MiB")
     if MAX_HEADER_BYTES < _header_bytes(content) <= len(content):
         raise InputError(f"{path}: a model's names and description may take at most {MAX_HEADER_BYTES // 2**20} MiB")
 
 
-def _envelope(path: Path, content: bytes) -> Any:
+def _envelope(path: Path | str, content: bytes) -> Any:
     """The file's own metadata, once it is known to be ours and of a format that can be read."""
     end = _LENGTH_BYTES + _header_bytes(content)
     if end > len(content):
@@ -140,14 +155,22 @@ def _checksum(description: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> 
 def _model(description: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> Model:
     features = tuple(_feature(entry) for entry in _field(description, "features", list))
     kind, schema = _field(description, "kind", str), _field(description, "schema", str)
-    parts: dict[str, Any] = {"settings": {}, "novelties": [], "kernels": []} | description
+    parts: dict[str, Any] = {"settings": {}, "novelties": [], "kernels": [], "allowances": []} | description
     names = _names(parts, "novelties")
     novelties = {name: Novelty(**_arrays(f"novelties.{i}", _NOVELTY_ARRAYS, tensors)) for i, name in enumerate(names)}
     if len(novelties) != len(names):
         raise ValueError("two novelty envelopes have the same name")
     trained_on, settings = _field(parts, "trained_on", dict), _field(parts, "settings", dict)
     agent = None if parts.get("agent") is None else _agent(parts["agent"], tensors)
-    return Model(kind, schema, features, _scorers(parts, tensors), trained_on, settings, novelties, agent)
+    allowances = tuple(_allowance(entry) for entry in _field(parts, "allowances", list))
+    return Model(kind, schema, features, _scorers(parts, tensors), trained_on, settings, novelties, agent, allowances)
+
+
+def _allowance(entry: Any) -> Allowance:
+    view, party = _field(entry, "view", str), _field(entry, "party", str)
+    peer, protocol = (None if entry.get(key) is None else _field(entry, key, str) for key in ("peer", "protocol"))
+    port = None if entry.get("port") is None else _field(entry, "port", int)
+    return Allowance(view, party, peer, protocol, port, _field(entry, "limits", dict))
 
 
 def _agent(entry: Any, tensors: dict[str, NDArray[Any]]) -> Agent:

@@ -1,0 +1,62 @@
+"""What a person needs to know of a candidate before promoting it."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from pydantic import TypeAdapter
+
+MOST_LISTED = 100
+
+
+@dataclass(frozen=True)
+class FamilyCheck:
+    """The guard's result for one family. Before is the model in use, and after is the candidate."""
+
+    family: str
+    attacks: int  # the known ones, of which `local_attacks` were confirmed at this site
+    local_attacks: int
+    caught_before: int
+    caught_after: int
+    benign_rows: int
+    flagged_before: int
+    flagged_after: int
+    blind_spots: float  # what its allowances would hide, where 1 is all known attacks of one party
+    failure: str | None = None
+
+
+@dataclass(frozen=True)
+class Raised:
+    """Traffic that raised no incident, and would have."""
+
+    device: str  # its id
+    time: str  # ISO 8601
+    family: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """Each list of the past is cut to the newest `MOST_LISTED`, and has its total beside it."""
+
+    learned: list[str]  # in sentences
+    guard: list[FamilyCheck]
+    silenced: list[str]  # the ids of past incidents
+    silenced_total: int
+    raised: list[Raised]
+    raised_total: int
+    incidents_checked: int  # the newest ones
+    verdicts: int  # how many stood
+
+    @property
+    def failures(self) -> list[str]:
+        return [check.failure for check in self.guard if check.failure]
+
+    def plain(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @staticmethod
+    def of(plain: dict[str, Any]) -> "Report":
+        """From `StoredModel.report`."""
+        return _ADAPTER.validate_python(plain)
+
+
+_ADAPTER = TypeAdapter(Report)
