@@ -4,6 +4,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from itertools import chain
 
@@ -13,10 +14,12 @@ from wardwatch.model.detector import Model
 from wardwatch.sensor.decisions import Judge
 from wardwatch.sensor.drift import MEASURES, Drift
 from wardwatch.sensor.events import Incident, Notice
+from wardwatch.sensor.glimpser import Glimpser
 from wardwatch.sensor.incidents import Incidents
 from wardwatch.sensor.inventory.book import Inventory
 from wardwatch.sensor.policy.suppressions import Suppression, suppression_for
 from wardwatch.sensor.policy.watcher import Policy
+from wardwatch.sensor.shadow import Shadow
 from wardwatch.sensor.trees import Detector, detector_of, model_for
 from wardwatch.traffic.features import SCHEMA, SENDER
 from wardwatch.traffic.stream import Stream
@@ -28,9 +31,22 @@ class Analysis:
 
     def __init__(self, detector: Detector, schema: str = SCHEMA) -> None:
         self.judge, self._drift, self._incidents = Judge(detector), Drift(), Incidents(schema)
+        self._schema = schema
+        self.alerted: set[tuple[int, int]] = (
+            set()
+        )  # the rows of the latest batch, each with the family it was taken for
+
+    def twin(self, detector: Detector) -> "Analysis":
+        """Another detector's, which starts with what this one has learned of each device."""
+        twin = Analysis(detector, self._schema)
+        twin.judge._baselines = deepcopy(self.judge._baselines)
+        return twin
 
     def events(self, rows: Rows) -> Iterator[Incident | Notice]:
+        self.alerted = set()
         for alert in self.judge.alerts(rows):
+            if alert.scorer:
+                self.alerted.add((int(alert.lead["row"]), alert.family))
             self._drift.exclude(alert.lead)
             yield from self._incidents.add(alert)
         yield from self._incidents.close_until(rows.now)
@@ -61,7 +77,10 @@ class Sensor:
         self.stream, self.tracker = stream, Tracker(stream.secret)
         self.inventory, self.policy = Inventory(), Policy()
         self.suppressions: Sequence[Suppression] = ()
+        self.glimpser: Glimpser | None = None
+        self.shadow: Shadow | None = None
         self.is_stopping = False
+        self._open: dict[str, Incident] = {}
 
     @property
     def evictions(self) -> dict[str, int]:
@@ -71,12 +90,28 @@ class Sensor:
         """Open incidents stay open."""
         self._analysis.judge.use(detector)
 
+    def shadow_for(self, model_id: int, detector: Detector) -> Shadow:
+        """To be made `shadow` before the next batch."""
+        twin = self._analysis.twin(detector)
+        return Shadow(
+            model_id,
+            lambda rows: map(self._dressed, twin.events(rows) if rows else twin.last_events()),
+            self._open.values(),
+        )
+
     def events(self, show: Callable[[int], object] = lambda position: None) -> Iterator[Incident | Notice]:
         """Each incident when it opens and when it closes, and notices. A damaged capture raises after its events."""
         for rows in chain(self.tracker.rows(self.stream.watched(show)), [None]):
             with self.between_batches:
                 events = [self._dressed(event) for event in (self._found(rows) if rows else self._last())]
+                self._note_open(events)
+                if rows and self.glimpser is not None:
+                    self.glimpser.watch(rows, self._analysis.alerted)
+                shadow = self.shadow
             yield from events
+            if shadow is not None:  # last, so that no alert waits for it
+                with self.between_batches:
+                    shadow.follow(rows, events)
         self.stream.check(allow_empty=self.stream.size is None and self.is_stopping)
 
     def stop(self) -> None:
@@ -93,6 +128,13 @@ class Sensor:
 
     def _last(self) -> Iterator[Incident | Notice]:
         return chain(self._analysis.last_events(), self.policy.close_until(math.inf))
+
+    def _note_open(self, events: Sequence[Incident | Notice]) -> None:
+        for event in events:
+            if isinstance(event, Incident):
+                self._open[event.id] = event
+                if event.state == "closed":
+                    del self._open[event.id]
 
     def _dressed(self, event: Incident | Notice) -> Incident | Notice:
         if isinstance(event, Notice):

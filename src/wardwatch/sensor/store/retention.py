@@ -8,9 +8,11 @@ from sqlalchemy import ColumnElement, Table, delete, exists, select, tuple_
 from wardwatch.errors import InputError
 from wardwatch.sensor.store import records
 from wardwatch.sensor.store.database import BATCH, Database
+from wardwatch.sensor.store.glimpses import glimpses, shadow_incidents, shadow_runs
 from wardwatch.sensor.store.schema import devices, heartbeats, incidents, notices, sensors, verdicts
 from wardwatch.sensor.store.verdicts import STANDS
 
+GLIMPSE_DAYS, MOST_GLIMPSES = 14, 200_000
 _DAY = 86_400_000_000
 _PAUSE_SECONDS = 0.11  # a writer that waits for SQLite tries again every 0.1 s
 
@@ -19,11 +21,11 @@ class Retention(Database):
     def prune(self, days: float, now: datetime | None = None) -> int:
         """Delete what was last stored over `days` ago, and say how many records that was.
 
-        Open incidents stay, as do listed devices and whatever a standing verdict rests on.
+        Open incidents stay, as do listed devices and whatever a standing verdict rests on. Glimpses go sooner.
         """
         if not days > 0:
             raise InputError(f"the retention limit must be over 0 days, not {days}")
-        oldest = int(max(0, (records.microseconds(now) if now else records.now()) - days * _DAY))
+        oldest = _days_before(days, now)
         i, v = incidents.c, verdicts.c
         is_party = (v.device == i.attacker_device) | (v.device == i.victim_device)
         shows_missed = exists().where(is_party, v.since <= i.last_seen, v.until >= i.first_seen, STANDS)
@@ -33,8 +35,20 @@ class Retention(Database):
             notices: [],
             heartbeats: [],
             sensors: [],
+            shadow_incidents: [],
+            shadow_runs: [],
         }
-        return sum(self._delete(table, [table.c.stored < oldest, *tests]) for table, tests in expendable.items())
+        deleted = sum(self._delete(table, [table.c.stored < oldest, *tests]) for table, tests in expendable.items())
+        return deleted + self.prune_glimpses(min(days, GLIMPSE_DAYS), now)
+
+    def prune_glimpses(self, days: float = GLIMPSE_DAYS, now: datetime | None = None) -> int:
+        """Delete the old ones, and the oldest of too many, except those that show a missed attack."""
+        oldest = _days_before(days, now)
+        g, v = glimpses.c, verdicts.c
+        last_kept = self._read(select(g.stored).order_by(g.stored.desc()).offset(MOST_GLIMPSES - 1).limit(1))
+        is_party = (v.device == g.device) | (v.device == g.peer)
+        shows_missed = exists().where(is_party, v.since <= g.time, v.until >= g.time, STANDS)
+        return self._delete(glimpses, [g.stored < max([oldest, *(row.stored for row in last_kept)]), ~shows_missed])
 
     def _delete(self, table: Table, tests: list[ColumnElement[bool]]) -> int:
         some = select(*table.primary_key).where(*tests).order_by(table.c.stored).limit(BATCH).correlate(None)
@@ -46,3 +60,7 @@ class Retention(Database):
             if deleted < BATCH:
                 return total
             time.sleep(_PAUSE_SECONDS)
+
+
+def _days_before(days: float, now: datetime | None) -> int:
+    return int(max(0, (records.microseconds(now) if now else records.now()) - days * _DAY))
