@@ -9,7 +9,7 @@ import pytest
 
 from wardwatch.console.app import create_app
 from wardwatch.console.cookies import signature
-from wardwatch.console.server import listen, server_for
+from wardwatch.console.server import listen, resolve, server_for
 from wardwatch.sensor.store import Store
 
 
@@ -28,7 +28,7 @@ def app(store):
 
 @contextmanager
 def _serving(app):
-    with listen("127.0.0.1", 0) as listener:
+    with listen(resolve("127.0.0.1"), 0) as listener:
         server = server_for(app)
         thread = threading.Thread(target=server.run, args=([listener],))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -7,8 +7,10 @@ import sys
 import typer
 
 from wardwatch.cli import (
+    account,
     audit,
     baseline,
+    console,
     detect,
     devices,
     evaluate,
@@ -16,11 +18,13 @@ from wardwatch.cli import (
     flows,
     incidents,
     inspect,
+    model,
     predict,
     reproduce,
     simulate,
     suppress,
     train,
+    verdict,
     watch,
 )
 from wardwatch.errors import InputError
@@ -36,6 +40,7 @@ app = typer.Typer(
 for command in (
     detect.detect,
     watch.watch,
+    console.console,
     incidents.incidents,
     devices.devices,
     inspect.inspect,
@@ -49,8 +54,11 @@ for command in (
     reproduce.reproduce,
 ):
     app.command()(command)
+app.add_typer(account.app, name="account")
 app.add_typer(baseline.app, name="baseline")
 app.add_typer(suppress.app, name="suppress")
+app.add_typer(verdict.app, name="verdict")
+app.add_typer(model.app, name="model")
 
 
 class _Messages(logging.Handler):

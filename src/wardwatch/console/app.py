@@ -1,14 +1,13 @@
 """The console as an ASGI application."""
 
 from collections.abc import Iterable
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from wardwatch.console import api
+from wardwatch.console import account, api, login, pages
+from wardwatch.console.attempts import Attempts
 from wardwatch.console.gate import Gate
 from wardwatch.console.jobs import Jobs
 from wardwatch.console.refusals import EXPECTED, refusal
@@ -22,12 +21,12 @@ def create_app(store: Store, hosts: Iterable[str] = LOOPBACK, is_tls: bool = Fal
     app = FastAPI(
         title="wardwatch", openapi_url="/api/openapi.json", docs_url=None, redoc_url=None, redirect_slashes=False
     )
-    app.state.store, app.state.jobs, app.state.is_tls = store, Jobs(), is_tls
+    app.state.store, app.state.is_tls = store, is_tls
+    app.state.jobs, app.state.attempts = Jobs(), Attempts()
     app.add_middleware(Gate, hosts=tuple(hosts))
     for kind in EXPECTED:
         app.add_exception_handler(kind, refusal)
-    app.include_router(api.router)
-    if find_spec("wardwatch.console.pages") and hasattr(pages := import_module("wardwatch.console.pages"), "router"):
-        app.include_router(pages.router, include_in_schema=False)
+    for router in (login.router, account.router, api.router, pages.router):
+        app.include_router(router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     return app

@@ -1,6 +1,9 @@
 """Listening for browsers."""
 
+import os
 import socket
+import ssl
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 
 import uvicorn
@@ -9,13 +12,19 @@ from fastapi import FastAPI
 from wardwatch.errors import InputError
 
 
-def listen(host: str, port: int) -> socket.socket:
+def resolve(host: str) -> IPv4Address | IPv6Address:
     try:
-        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        listener = socket.create_server(address, family=family)
+        return ip_address(socket.getaddrinfo(host, None)[0][4][0])
     except (OSError, UnicodeError) as error:
-        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
-        raise InputError(f"cannot listen on {host}, port {port}: {cause}") from error
+        raise InputError(f"cannot listen on {host!r}: it is neither an address nor a known name") from error
+
+
+def listen(address: IPv4Address | IPv6Address, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET if address.version == 4 else socket.AF_INET6
+        listener = socket.create_server((str(address), port), family=family)
+    except OSError as error:
+        raise InputError(f"cannot listen on {address}, port {port}: {os.strerror(error.errno or 0)}") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms for an ACK
     return listener
 
@@ -40,5 +49,8 @@ def server_for(
     try:
         config.load()
     except OSError as error:
-        raise InputError(f"{certificate}: cannot use this certificate and its key: {error.strerror}") from error
+        cause = "they are not PEM, or do not match" if isinstance(error, ssl.SSLError) else error.strerror
+        raise InputError(
+            f"cannot use the certificate {certificate} and the key in {key or certificate}: {cause}"
+        ) from error
     return uvicorn.Server(config)
