@@ -1,8 +1,11 @@
 """What `detect` and `watch` share: their options, and running a sensor."""
 
 import logging
+import os
 import signal
+import sys
 from collections.abc import Callable, Iterable
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -51,7 +54,7 @@ def sense(stream: "Stream", settings: "Settings", output: Format, reread: "Calla
     sensor = Sensor(stream, model_for(stream, settings.model))
     formats: dict[Format, LineFormat] = {Format.EVE: "eve", Format.OCSF: "ocsf"}
     screen, tally = Screen(formats.get(output), settings.name), _Tally()
-    if stream.size is not None:
+    if stream.size is not None or any(_is_unreadable(source.path) for source in stream.captures):
         _read_files(sensor, settings, None if output is Format.TABLE else Announcing(screen).send, tally)
     elif settings.store or settings.outputs or settings.metrics:
         from wardwatch.sensor.service.running import Service
@@ -74,6 +77,11 @@ def sense(stream: "Stream", settings: "Settings", output: Format, reread: "Calla
     log.info("%s in %s %s%s", incidents, f"{stream.packets:,}", stream.unit, f" ({'; '.join(notes)})" if notes else "")
 
 
+def _is_unreadable(path: Path | None) -> bool:
+    """Such an input has no size either, and must not start a live sensor."""
+    return path is not None and (os.path.isdir(path) or not os.access(path, os.R_OK))  # noqa: PTH112 (`Path` may raise)
+
+
 class _Tally:
     announced = suppressed = 0
 
@@ -93,9 +101,11 @@ def _read_files(sensor: "Sensor", settings: "Settings", send: Callable[[Any], No
     from wardwatch.sensor.service.once import run_once
 
     found: list[Incident | Notice] = []
+    is_in_the_way = send is not None and sys.stdout.isatty()  # of lines that go straight to the same terminal
+    bar = nullcontext(lambda done: None) if is_in_the_way else progress_bar("Reading", sensor.stream.size)
     try:
-        with progress_bar("Reading", sensor.stream.size) as show:
-            for event in run_once(sensor, settings, show):
+        with bar as show, closing(run_once(sensor, settings, show)) as events:
+            for event in events:
                 tally.count([event])
                 (send or found.extend)([event])
     finally:
@@ -111,9 +121,12 @@ def _read_files(sensor: "Sensor", settings: "Settings", send: Callable[[Any], No
 def _stop_on_signals(sensor: "Sensor") -> None:
     """The first lets it close its incidents and empty its queue. A second ends it at once."""
 
-    def stop(number: int, _: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
+    numbers = signal.SIGINT, signal.SIGTERM
+
+    def stop(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
         sensor.stop()
 
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in numbers:
         signal.signal(number, stop)

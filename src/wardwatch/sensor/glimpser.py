@@ -21,6 +21,8 @@ MOST_A_STRETCH = 128  # of each view
 MOST_HELD = 10_000
 _LEAST = {f.SCAN: 5, f.FLOOD: 100, f.SLOW_DOS: 8, f.SPOOFING: 3, f.BRUTE_FORCE: 3, f.MALFORMED: 1}
 """The strength below which a family's evidence is everyday noise."""
+_LEAST_FLOOD_WEIGHT = 5
+"""In the lead's own second. Or else the fading counts of any attack would be pinned on the device's next message."""
 _NAMING_SECONDS = 15
 """The inventory takes a while to believe in a new host."""
 
@@ -53,6 +55,8 @@ class Glimpser:
             chosen = np.flatnonzero(families == family)
             strengths = rows.values[row_of[chosen, None], FAMILIES[family].size].sum(axis=1)
             is_strong = strengths >= _LEAST[family]
+            if family == f.FLOOD:
+                is_strong &= leads["parties"]["weight"][chosen] >= _LEAST_FLOOD_WEIGHT
             chosen = chosen[is_strong]
             facts = (leads[name][chosen].tolist() for name in ("row", "second", "role", "device"))
             for at, strength, row, second, role, device in zip(

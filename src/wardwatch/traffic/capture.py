@@ -6,7 +6,7 @@ import zlib
 from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
-from io import BufferedIOBase
+from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from wardwatch.traffic.bits import Bytes
 from wardwatch.traffic.decode import DECODER, decode
 from wardwatch.traffic.framing import FAULTS, FILE, FOREIGN, FRAME, find_frames
 from wardwatch.traffic.layers import REASONS, UNKNOWN_LINK
+from wardwatch.traffic.logs.opening import unpacked
 from wardwatch.traffic.packets import PACKET, Batch
 from wardwatch.traffic.pipe import awaited
 from wardwatch.traffic.source import skipped_by
@@ -25,9 +26,13 @@ BATCH_PACKETS = 8192
 
 
 class Capture:
-    """A pcap or pcapng capture, gzipped or not, and what reading it has found so far."""
+    """A pcap or pcapng capture, gzipped or not, and what reading it has found so far.
 
-    def __init__(self, path: str | Path) -> None:
+    A pipe cannot be opened twice, so whoever has looked at its first bytes passes on the reader as `opened`.
+    """
+
+    def __init__(self, path: str | Path, opened: BufferedReader | None = None) -> None:
+        self._opened = opened
         self.path = None if str(path) == STANDARD_INPUT else Path(path)
         self.name = str(self.path or "standard input")
         self.is_file = self.path is not None and os.path.isfile(self.path)  # noqa: PTH113 (`Path` may raise)
@@ -55,11 +60,9 @@ class Capture:
         with ExitStack() as stack:
             try:
                 # Python aborts on exit if a thread is still waiting inside `sys.stdin`, so it gets a reader of its own.
-                source = stack.enter_context(open(self.path or 0, "rb", closefd=self.path is not None))
-                stream: BufferedIOBase = source
-                if source.peek(1)[:1] == b"\x1f":
-                    stream = stack.enter_context(gzip.GzipFile(fileobj=source))
-                for batch in self._decode(stream, chunk_bytes):
+                source = self._opened or open(self.path or 0, "rb", closefd=self.path is not None)  # noqa: SIM115
+                stack.enter_context(source)
+                for batch in self._decode(stack.enter_context(unpacked(source)), chunk_bytes):
                     self.position = source.tell() if self.is_file else 0
                     yield batch
                     if self._is_stopping and self.is_file:

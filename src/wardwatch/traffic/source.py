@@ -26,6 +26,9 @@ class Source(Protocol):
 
     def batches(self, chunk_bytes: int) -> Generator[Batch, None, None]: ...
 
+    def stop(self) -> None:
+        """End `batches` early. A signal handler may call this."""
+
     def problem(self) -> str | None:
         """After reading: why the results do not stand for the whole source."""
 

@@ -1,7 +1,7 @@
 """How a running sensor is doing, and the changes in that which a person should hear of."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from wardwatch.sensor.events import Health, Incident, Notice
@@ -20,14 +20,14 @@ def sensor_notice(reason: str) -> Notice:
 class Monitor:
     """Any thread may ask for `health`."""
 
-    def __init__(self, sensor: Sensor, post: Post, model: str, silent_seconds: int) -> None:
-        self.model, self.started = model, datetime.now(UTC)
+    def __init__(self, sensor: Sensor, post: Post, model: Callable[[], str], silent_seconds: int) -> None:
+        self._model, self.started = model, datetime.now(UTC)
         self._sensor, self._post, self._silent_seconds = sensor, post, silent_seconds
         self._interface = next((one for one in sensor.stream.captures if isinstance(one, Interface)), None)
         self._open: set[str] = set()
         self._incidents = self._drift_notices = self._packets = 0
         self._heard = time.monotonic()
-        self._told = Health(self.started, self.started, "", model)
+        self._told = Health(self.started, self.started, "", model())
         self._counts_told = {"lost": (0, -float("inf")), "kernel_drops": (0, -float("inf"))}
 
     def count(self, event: Incident | Notice) -> None:
@@ -46,7 +46,7 @@ class Monitor:
             time=datetime.now(UTC),
             started=self.started,
             source=", ".join(source.name for source in sensor.stream.captures),
-            model=self.model,
+            model=self._model(),
             packets=packets,
             kernel_drops=interface.drops if interface else 0,
             lag_seconds=round(interface.lag_seconds, 3) if interface else 0.0,

@@ -1,23 +1,33 @@
 """A sensor's link to its store: events and devices go there, and the site's decisions come back."""
 
+import logging
 import threading
 from collections.abc import Sequence
 from datetime import datetime
 
 from wardwatch.sensor.events import Event, Health
+from wardwatch.sensor.glimpser import MOST_HELD, Glimpser
+from wardwatch.sensor.glimpses import Glimpse
 from wardwatch.sensor.inventory.devices import Device
 from wardwatch.sensor.pipeline import Sensor
 from wardwatch.sensor.policy.acceptance import accepted_baseline
+from wardwatch.sensor.shadow import Outcome, Shadow
 from wardwatch.sensor.store import Store
 from wardwatch.sensor.store.location import locate
+
+log = logging.getLogger(__name__)
 
 
 class StoreLink:
     """It connects when it is first used, so that a sensor can start during an outage. Any call may raise OSError."""
 
-    def __init__(self, url: str, name: str) -> None:
+    def __init__(self, url: str, name: str, sensor: Sensor) -> None:
         self.place = locate(url)[1]
-        self._url, self._name = url, name
+        self._url, self._name, self._sensor = url, name, sensor
+        self.glimpser = sensor.glimpser = Glimpser(sensor.stream.schema, sensor.inventory.named)
+        self._glimpses: list[Glimpse] = []
+        self._outcomes: tuple[Shadow, list[Outcome]] | None = None
+        self._shadow_told: tuple[Shadow, str | None] | None = None
         self._store: Store | None = None
         self._opening = threading.Lock()
         self._unsaved: dict[str, Device] = {}
@@ -45,8 +55,36 @@ class StoreLink:
         if self._store:
             self._store.close()
 
-    def save(self, sensor: Sensor, is_last: bool = False) -> None:
-        """Store the inventory's changes. Those that an outage holds up are kept for the next call."""
+    def save(self, is_last: bool = False) -> None:
+        """Store what is no event. Whatever an outage holds up is kept for the next call."""
+        self._save_devices(is_last)
+        self.save_observations(is_last)
+
+    def save_observations(self, is_last: bool = False) -> None:
+        """Glimpses, and what the shadow has found."""
+        with self._sensor.between_batches:
+            self._glimpses = self._glimpses[-MOST_HELD:] + self.glimpser.take(is_last)
+        self.store.add_glimpses(self._glimpses)
+        self._glimpses = []
+        self._save_outcomes()
+        if shadow := self._sensor.shadow:
+            with self._sensor.between_batches:
+                self._outcomes = shadow, shadow.take()
+            self._save_outcomes()
+
+    def _save_outcomes(self) -> None:
+        if self._outcomes is None:
+            return
+        shadow, outcomes = self._outcomes
+        state = shadow, shadow.failure
+        if outcomes or state != self._shadow_told:
+            self.store.add_shadow(shadow.model_id, self._name, outcomes, state[1])
+        if state[1] and state != self._shadow_told:
+            log.warning("candidate %d has failed, and runs in shadow no longer: %s", shadow.model_id, state[1])
+        self._outcomes, self._shadow_told = None, state
+
+    def _save_devices(self, is_last: bool) -> None:
+        sensor = self._sensor
         with sensor.between_batches:
             changed, gone = sensor.inventory.changed(everything=is_last), set(sensor.inventory.removed())
         self._unsaved = {name: one for name, one in self._unsaved.items() if name not in gone}
@@ -56,9 +94,9 @@ class StoreLink:
         self.store.forget_devices(self._gone, self._name)
         self._unsaved, self._gone = {}, set()
 
-    def steer(self, sensor: Sensor) -> None:
+    def steer(self) -> None:
         """Give it the stored inventory once, and the baseline and the suppressions whenever they have changed."""
-        revision = self.store.revision()
+        sensor, revision = self._sensor, self.store.revision()
         if revision == self._revision:
             return
         baseline, suppressions = accepted_baseline(self.store), self.store.suppressions()

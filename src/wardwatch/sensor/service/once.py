@@ -1,17 +1,28 @@
 """A run over files. They can be read again, so nothing is queued, and an output that fails ends the run."""
 
-from collections.abc import Callable, Iterator
+import logging
+import time
+from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
 
 from wardwatch.sensor.events import Incident, Notice
 from wardwatch.sensor.pipeline import Sensor
 from wardwatch.sensor.service.settings import Settings
 from wardwatch.sensor.service.setup import apply_site, open_outputs
 
+if TYPE_CHECKING:
+    from wardwatch.sensor.service.link import StoreLink
+
+log = logging.getLogger(__name__)
+
 _BATCH = 200
+_SAVE_GLIMPSES, _SAVE_SECONDS = 2000, 1.0
 
 
-def run_once(sensor: Sensor, settings: Settings, show: Callable[[int], object]) -> Iterator[Incident | Notice]:
+def run_once(
+    sensor: Sensor, settings: Settings, show: Callable[[int], object]
+) -> Generator[Incident | Notice, None, None]:
     """Each incident as it closes, and notices. What came before any damage in a file is stored and sent too."""
     apply_site(sensor, settings)
     outputs = open_outputs(settings)
@@ -27,11 +38,15 @@ def run_once(sensor: Sensor, settings: Settings, show: Callable[[int], object]) 
             ending.enter_context(closing(output))
         if settings.store:
             from wardwatch.sensor.service.link import StoreLink
+            from wardwatch.sensor.service.models import ModelChoice
 
-            link = ending.enter_context(closing(StoreLink(settings.store, settings.name)))
-            link.steer(sensor)
+            link = ending.enter_context(closing(StoreLink(settings.store, settings.name, sensor)))
+            link.steer()
+            ModelChoice(sensor, settings.model, lambda news: log.info("%s", news)).follow(link.store, settings.name)
             outputs = {"store": link, **outputs}
-            ending.callback(link.save, sensor, is_last=True)
+            ending.callback(link.store.prune_glimpses)
+            ending.callback(link.save, is_last=True)
+            show = _saving(link, show)
         ending.callback(send)
         for event in sensor.events(show):
             if isinstance(event, Notice) or event.state == "closed":
@@ -39,3 +54,17 @@ def run_once(sensor: Sensor, settings: Settings, show: Callable[[int], object]) 
                 if len(unsent) == _BATCH:
                     send()
                 yield event
+
+
+def _saving(link: "StoreLink", show: Callable[[int], object]) -> Callable[[int], None]:
+    """Between batches, so that nothing piles up past its bound."""
+    saved = time.monotonic()
+
+    def save_and_show(position: int) -> None:
+        nonlocal saved
+        if len(link.glimpser) >= _SAVE_GLIMPSES or time.monotonic() > saved + _SAVE_SECONDS:
+            link.save_observations()
+            saved = time.monotonic()
+        show(position)
+
+    return save_and_show

@@ -6,8 +6,9 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from queue import SimpleQueue
 
 from wardwatch.errors import InputError
 from wardwatch.sensor.events import Incident, Notice
@@ -16,7 +17,7 @@ from wardwatch.sensor.outputs import Output
 from wardwatch.sensor.pipeline import Sensor
 from wardwatch.sensor.service.health import Monitor, sensor_notice
 from wardwatch.sensor.service.link import StoreLink
-from wardwatch.sensor.service.models import ModelFile
+from wardwatch.sensor.service.models import ModelChoice
 from wardwatch.sensor.service.outlets import Announcing
 from wardwatch.sensor.service.post import Post
 from wardwatch.sensor.service.settings import Settings
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _PULSE_SECONDS, _SYNC_SECONDS, _PRUNE_SECONDS = 0.5, 2.0, 3600
 _PATIENCE_SECONDS = 10
+_MOST_LAG_SECONDS = 2.0  # with a shadow
 
 
 class Service:
@@ -33,39 +35,40 @@ class Service:
 
     def __init__(self, sensor: Sensor, settings: Settings, screen: Output, reread: Callable[[], Settings]) -> None:
         self._sensor, self._settings, self._reread = sensor, settings, reread
-        self._model = ModelFile(settings.model)
-        self._model.give_to(sensor)
+        self._news: SimpleQueue[str] = SimpleQueue()
+        self._link = StoreLink(settings.store, settings.name, sensor) if settings.store else None
+        spare = settings.state / f"model-{_digest(f'{settings.name} {self._link.place}')}" if self._link else None
+        self._model = ModelChoice(sensor, settings.model, self._news.put, spare)
         apply_site(sensor, settings)
         self._outputs = {"standard output": Announcing(screen), **open_outputs(settings)}
-        self._link = StoreLink(settings.store, settings.name) if settings.store else None
         if self._link:
             self._outputs[f"store {self._link.place}"] = self._link
-            with suppress(OSError):  # an outage, which the queue will outlast
-                self._link.steer(sensor)
+            try:
+                self._steer(self._link)
+            except OSError:  # an outage, which the queue will outlast
+                self._model.fall_back()
         self._ended, self._is_asked_to_reload = threading.Event(), False
 
     def events(self) -> Iterator[Incident | Notice]:
         """Run until the source ends or is stopped. Each event has been handed to the outputs when it is yielded."""
         settings = self._settings
-        queue = settings.state / f"queue-{hashlib.sha256(settings.name.encode()).hexdigest()[:12]}"
+        queue = settings.state / f"queue-{_digest(settings.name)}"
         self._post = Post(queue, settings.queue_megabytes << 20, self._outputs)
-        self._monitor = Monitor(self._sensor, self._post, self._model.name, settings.silent_seconds)
+        self._monitor = Monitor(self._sensor, self._post, lambda: self._model.name, settings.silent_seconds)
         self._post.send(replace(self._monitor.health(), time=self._monitor.started))
         self._beaten = time.monotonic()
+        self._announce()
         with ExitStack() as running:
+            previous = signal.signal(signal.SIGHUP, lambda *_: setattr(self, "_is_asked_to_reload", True))
+            running.callback(signal.signal, signal.SIGHUP, previous)
             running.callback(self._finish)
             if settings.metrics:
                 running.enter_context(serve_metrics(settings.metrics, self._monitor.health))
             running.enter_context(self._repeating(self._pulse, _PULSE_SECONDS))
             if link := self._link:
                 running.enter_context(self._repeating(lambda: self._sync(link), _SYNC_SECONDS))
-            if link and settings.interface:
-                running.enter_context(
-                    self._repeating(lambda: link.store.prune(settings.retention_days), _PRUNE_SECONDS)
-                )
+                running.enter_context(self._repeating(lambda: self._prune(link), _PRUNE_SECONDS))
             running.callback(self._ended.set)
-            previous = signal.signal(signal.SIGHUP, lambda *_: setattr(self, "_is_asked_to_reload", True))
-            running.callback(signal.signal, signal.SIGHUP, previous)
             log.info("listening on %s", self._monitor.health().source)
             for event in self._sensor.events():
                 self._post.send(event)
@@ -99,35 +102,59 @@ class Service:
             self._post.send(self._monitor.health())
         if self._is_asked_to_reload or self._model.has_changed:
             self._reload()
+        if self._monitor.health().lag_seconds > _MOST_LAG_SECONDS:
+            self._model.rest_shadow()
+        self._announce()
+
+    def _announce(self) -> None:
+        """A heartbeat follows, so that the store shows a change of model at once."""
+        if not self._news.empty():
+            while not self._news.empty():
+                self._post.send(sensor_notice(self._news.get()))
+            self._post.send(self._monitor.health())
 
     def _reload(self) -> None:
         is_asked, self._is_asked_to_reload = self._is_asked_to_reload, False
         try:
-            model = self._model
-            if is_asked:
-                settings = self._reread()
+            settings = self._reread() if is_asked else None
+            path = settings.model if settings else self._model.path
+            base = self._model.read(path)
+            if settings:
                 apply_site(self._sensor, settings)
-                model = ModelFile(settings.model)
-            model.give_to(self._sensor)
-            self._model, self._monitor.model = model, model.name
+            self._model.take_up(path, base)
         except (InputError, OSError) as error:
             self._post.send(sensor_notice(f"The sensor goes on as it was: {error}"))
         else:
             what = "its rules, its asset list and the model" if is_asked else "the model"
-            self._post.send(sensor_notice(f"The sensor has taken up {what} {model.name}."))
+            self._news.put(f"The sensor has taken up {what} {self._model.name}.")
+
+    def _steer(self, link: StoreLink) -> None:
+        link.steer()
+        self._model.follow(link.store, self._settings.name)
 
     def _sync(self, link: StoreLink) -> None:
-        link.steer(self._sensor)
-        link.save(self._sensor)
+        self._steer(link)
+        link.save()
+
+    def _prune(self, link: StoreLink) -> None:
+        if self._settings.interface:
+            link.store.prune(self._settings.retention_days)
+        else:
+            link.store.prune_glimpses()
 
     def _finish(self) -> None:
+        self._announce()
         for notice in self._monitor.news(is_last=True):
             self._post.send(notice)
         self._post.send(replace(self._monitor.health(), running=False))
         if self._link:
             try:
-                self._link.save(self._sensor, is_last=True)
-            except OSError as error:
+                self._link.save(is_last=True)
+            except Exception as error:  # the events that are still in memory matter more
                 log.warning("%s; the latest changes to the inventory are not saved", error)
         if waiting := self._post.close(_PATIENCE_SECONDS):
             log.warning("%d events wait in %s, and go out when this sensor next runs", waiting, self._settings.state)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:12]
