@@ -9,7 +9,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from wardwatch.model.agent import THRESHOLD
-from wardwatch.model.detector import JSON, Feature, Model, Scorer
+from wardwatch.model.detector import JSON, Allowance, Feature, Model, Scorer
 from wardwatch.model.kernel import Kernel
 from wardwatch.model.tree import Condition, Tree, tightest
 from wardwatch.output import printable
@@ -94,6 +94,19 @@ def _lines(model: Model) -> Iterator[str]:
                 yield f"    {'and' if position else ' if'} {subject} {comparison(feature, condition)}"
             if not conditions:
                 yield "    always"
+    if model.allowances:
+        yield ""
+        yield "Allowances, learned from false alarms. A row within all of one's limits raises no alert."
+    for allowance in model.allowances:
+        yield f"  {allowance_scope(allowance)}"
+        yield from (f"    {name} <= {_number(limit)}" for name, limit in allowance.limits.items())
+
+
+def allowance_scope(allowance: Allowance) -> str:
+    """Such as "flood/receiver of 10.0.0.9, with 10.0.0.5, on udp port 514"."""
+    port = "" if allowance.port is None else f" port {allowance.port}"
+    service = f", on {allowance.protocol}{port}" if allowance.protocol else ""
+    return f"{allowance.view} of {allowance.party}, with {allowance.peer or 'any address'}{service}"
 
 
 def second_stage_title(model: Model) -> str:

@@ -78,6 +78,8 @@ class Judge:
             lead = rows.leads[at]
             yield from self.anomalies_before(int(lead["now"]))
             row = int(lead["row"])
+            if self._first.allows(lead, rows.values[row]):
+                continue
             candidate = Alert(int(lead["family"]), lead, rows.values[row], scores[at], int(rows.keys["age"][row]))
             if alert := self._decide(candidate, int(views[at]), bool(outside[at])):
                 yield alert
@@ -107,7 +109,8 @@ class Judge:
                 alert, is_attack = alert._replace(score=decision["score"], decision=decision), decision["action"] > 0
         if is_attack:
             _mark(self._involved, lead)
-            return alert._replace(score=float(alert.score), scorer=self._first.scorers[view], envelope=novelty)
+            scorer = self._first.scorer_of(view, alert.values)
+            return alert._replace(score=float(alert.score), scorer=scorer, envelope=novelty)
         if novelty is None or not is_outside or _holds(self._involved, lead):
             return None
         is_learning, distance = alert.age < LEARNING_SECONDS, strangeness.own

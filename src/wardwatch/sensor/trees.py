@@ -9,20 +9,22 @@ from numpy.typing import NDArray
 
 from wardwatch.errors import InputError
 from wardwatch.model.agent import Agent
-from wardwatch.model.detector import Model
+from wardwatch.model.detector import Allowance, Model
 from wardwatch.model.file import SHIPPED, SHIPPED_FOR_LOGS, load_model
 from wardwatch.model.kernel import Kernel
 from wardwatch.model.novelty import Novelty
 from wardwatch.model.tree import Tree
+from wardwatch.sensor.allowances import POSITIONS, Allowances
 from wardwatch.traffic.bits import Records
-from wardwatch.traffic.features import COLUMNS, FAMILIES, ROLES, SCHEMA, WIDTH
+from wardwatch.traffic.features import FAMILIES, ROLES, SCHEMA, WIDTH
 from wardwatch.traffic.logs import LOG_SCHEMA
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Rows
 
 SHIPPED_MODELS = {SCHEMA: SHIPPED, LOG_SCHEMA: SHIPPED_FOR_LOGS}
 _INPUTS = {SCHEMA: "captures", LOG_SCHEMA: "flow logs"}
-_POSITIONS = {column.name: position for position, column in enumerate(COLUMNS)}
+SITE = "/site"
+"""Ends the name of a view's second scorer, which was learned from a site's verdicts. The higher score counts."""
 
 
 class Scorer(Protocol):
@@ -38,6 +40,7 @@ class Detector(NamedTuple):
     scorers: Mapping[str, Scorer]
     novelties: Mapping[str, Novelty]
     agent: Agent | None = None
+    allowances: tuple[Allowance, ...] = ()
 
 
 class Scored(NamedTuple):
@@ -52,7 +55,7 @@ def tree_name(family: int, role: int) -> str:
     return f"{FAMILIES[family]}/{ROLES[role]}"
 
 
-_VIEWS = {tree_name(*divmod(view, len(ROLES))): view for view in range(len(FAMILIES) * len(ROLES))}
+VIEW_NUMBERS = {tree_name(*divmod(view, len(ROLES))): view for view in range(len(FAMILIES) * len(ROLES))}
 
 
 def views_of(leads: Records) -> NDArray[np.uint8]:
@@ -64,9 +67,9 @@ def traffic_parts(model: Model) -> tuple[dict[str, Tree | Kernel], dict[str, Nov
     """A model's scorers and envelopes, reading their columns from where today's rows hold them."""
     if model.schema == "table":
         raise InputError("the model was trained on a table, not on captures; use it with `wardwatch predict`")
-    if model.schema not in _INPUTS or not all(feature.name in _POSITIONS for feature in model.features):
+    if model.schema not in _INPUTS or not all(feature.name in POSITIONS for feature in model.features):
         raise InputError(f"the model reads rows of schema {model.schema!r}, and captures give {SCHEMA!r}")
-    positions = [_POSITIONS[feature.name] for feature in model.features]
+    positions = [POSITIONS[feature.name] for feature in model.features]
     scorers = {name: scorer.with_columns(positions) for name, scorer in model.scorers.items()}
     return scorers, {name: novelty.with_columns(positions, WIDTH) for name, novelty in model.novelties.items()}
 
@@ -88,29 +91,55 @@ def detector_of(model: Model) -> Detector:
     stored, novelties = traffic_parts(model)
     scorers = {
         name: stored[name]
-        for name, view in _VIEWS.items()
+        for own, view in VIEW_NUMBERS.items()
+        for name in (own, own + SITE)
         if name in stored and stored[name].classes == ("benign", FAMILIES[view // len(ROLES)])
     }
     if not scorers:
         raise InputError("the model has no tree for any family of attack")
     if model.agent and (model.agent.classes != 2 or model.agent.state == "paper"):
         raise InputError("the model's agent was not trained on traffic")
-    return Detector(scorers, novelties, model.agent)
+    if not all(allowance.view in VIEW_NUMBERS for allowance in model.allowances):
+        raise InputError("the model has an allowance for no known family and role")
+    return Detector(scorers, novelties, model.agent, model.allowances)
 
 
 class FirstStage:
     def __init__(self, detector: Detector) -> None:
-        self.scorers = {_VIEWS[name]: scorer for name, scorer in detector.scorers.items()}
-        self.novelties = {view: detector.novelties[name] for name, view in _VIEWS.items() if name in detector.novelties}
+        self.scorers: dict[int, list[Scorer]] = {}
+        for name, scorer in detector.scorers.items():
+            self.scorers.setdefault(VIEW_NUMBERS[name.removesuffix(SITE)], []).append(scorer)
+        self.allowances = Allowances(detector.allowances)
+        self.novelties = {
+            view: detector.novelties[name] for name, view in VIEW_NUMBERS.items() if name in detector.novelties
+        }
 
     def score(self, rows: Rows) -> Scored:
         views, row_of = views_of(rows.leads), rows.leads["row"].copy()
         scored = Scored(views, np.zeros(len(views)), np.zeros(len(views), np.bool_))
         for view in np.flatnonzero(np.bincount(views)).tolist():
             chosen = np.flatnonzero(views == view)
-            picks = row_of[chosen]
-            if view in self.scorers:
-                scored.scores[chosen] = self.scorers[view].probabilities(rows.values, picks)[:, 1]
-            if view in self.novelties:
-                scored.outside[chosen] = self.novelties[view].outside(rows.values, picks)
+            scored.scores[chosen], scored.outside[chosen] = self.score_view(view, rows.values, row_of[chosen])
         return scored
+
+    def score_view(
+        self, view: int, values: NDArray[np.float32], picks: NDArray[np.int32]
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """The scores of the rows numbered in `picks`, and whether they lie outside the envelope."""
+        scores, novelty = np.zeros(len(picks)), self.novelties.get(view)
+        for scorer in self.scorers.get(view, ()):
+            np.maximum(scores, scorer.probabilities(values, picks)[:, 1], out=scores)
+        return scores, novelty.outside(values, picks) if novelty else np.zeros(len(picks), np.bool_)
+
+    def scorer_of(self, view: int, row: NDArray[np.float32]) -> Scorer:
+        """The one that gave a row its score."""
+        scorers = self.scorers[view]
+        if len(scorers) == 1:
+            return scorers[0]
+        return max(scorers, key=lambda scorer: scorer.probabilities(row[None], np.zeros(1, np.int32))[0, 1])
+
+    def allows(self, lead: np.void, row: NDArray[np.float32]) -> bool:
+        if not self.allowances.views:
+            return False
+        name = tree_name(int(lead["family"]), int(lead["role"]))
+        return name in self.allowances.views and self.allowances.cover_lead(name, lead, row)

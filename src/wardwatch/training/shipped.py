@@ -1,7 +1,7 @@
 """The examples that the shipped models were fitted on, so that a few captures can add to them and not replace them.
 
 `python -m wardwatch.training.shipped` makes those of captures anew. With `logs`, it makes those of flow logs, and their
-model too.
+model too. With `guard`, it makes the guard's examples of both, from other wards.
 """
 
 import sys
@@ -20,26 +20,38 @@ from wardwatch.traffic.features import SCHEMA
 from wardwatch.traffic.logs import LOG_SCHEMA
 from wardwatch.training.examples import Examples, View, harvest
 from wardwatch.training.fitting import first_stage
-from wardwatch.training.splits import LOGGED_TRAINING_WARDS, TRAINING_WARDS
+from wardwatch.training.splits import GUARD_WARDS, LOGGED_TRAINING_WARDS, TRAINING_WARDS
 from wardwatch.training.views import VIEWS
 
 _FILES = {SCHEMA: Path(__file__).with_name("shipped.npz"), LOG_SCHEMA: Path(__file__).with_name("shipped-flows.npz")}
+_GUARDS = {SCHEMA: Path(__file__).with_name("guard.npz"), LOG_SCHEMA: Path(__file__).with_name("guard-flows.npz")}
 _PARTS = ("attack", "benign", "ordinary")
 
 
 def shipped_examples(schema: str = SCHEMA) -> dict[View, Examples]:
-    with np.load(_FILES[schema]) as stored:
+    return _load(_FILES[schema])
+
+
+def guard_examples(schema: str = SCHEMA) -> dict[View, Examples]:
+    return _load(_GUARDS[schema])
+
+
+def _load(path: Path) -> dict[View, Examples]:
+    with np.load(path) as stored:
         return {view: Examples(*(stored[f"{tree_name(*view)}/{part}"].T for part in _PARTS)) for view in VIEWS}
 
 
-def _save(wards: Sequence[dict[View, Examples]], schema: str) -> None:
+def _save(path: Path, schema: str, seeds: Sequence[int]) -> None:
     """By columns, which compress to half the size of rows."""
+    from wardwatch.training.captures import run_jobs, wards_as
+
+    wards = [result.examples for result in run_jobs([harvest] * len(seeds), wards_as(schema, seeds))]
     arrays: dict[str, Any] = {
         f"{tree_name(*view)}/{part}": np.concatenate([getattr(ward[view], part) for ward in wards]).T.copy()
         for view in VIEWS
         for part in _PARTS
     }
-    with whole_file(_FILES[schema]) as scratch, scratch.open("wb") as file:
+    with whole_file(path) as scratch, scratch.open("wb") as file:
         np.savez_compressed(file, **arrays)
 
 
@@ -51,9 +63,11 @@ def _save_log_model() -> None:
 
 
 if __name__ == "__main__":
-    from wardwatch.training.captures import run_jobs, wards_as
-
-    _schema, _seeds = (LOG_SCHEMA, LOGGED_TRAINING_WARDS) if sys.argv[1:] == ["logs"] else (SCHEMA, TRAINING_WARDS)
-    _save([result.examples for result in run_jobs([harvest] * len(_seeds), wards_as(_schema, _seeds))], _schema)
-    if _schema == LOG_SCHEMA:
+    if sys.argv[1:] == ["guard"]:
+        for _schema, _path in _GUARDS.items():
+            _save(_path, _schema, GUARD_WARDS)
+    elif sys.argv[1:] == ["logs"]:
+        _save(_FILES[LOG_SCHEMA], LOG_SCHEMA, LOGGED_TRAINING_WARDS)
         _save_log_model()
+    else:
+        _save(_FILES[SCHEMA], SCHEMA, TRAINING_WARDS)

@@ -12,6 +12,8 @@ LOGGED_TRAINING_WARDS = range(150)
 VALIDATION_WARDS = range(1000, 1100)
 """Those that its features and settings were chosen on."""
 TEST_WARDS = range(4000, 4200)
+GUARD_WARDS = range(8000, 8100)
+"""Those that a model learned from verdicts is checked on. Nothing is fitted on them."""
 FIRST_ADDED_WARD = 1_000_000_000
 """Wards that an evaluation trains on start here, far from the seeds with which people make their test captures."""
 

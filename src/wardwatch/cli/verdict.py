@@ -1,0 +1,117 @@
+"""`wardwatch verdict`"""
+
+import getpass
+import json
+import logging
+from dataclasses import asdict
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from wardwatch.cli.incidents import _time
+from wardwatch.cli.store_option import StoreUrl
+from wardwatch.errors import InputError
+from wardwatch.output import printable
+
+if TYPE_CHECKING:
+    from wardwatch.sensor.store import Store, Verdict
+
+log = logging.getLogger(__name__)
+app = typer.Typer(help="Say what incidents were, for a model to learn from.", no_args_is_help=True)
+
+By = Annotated[
+    str, Option(default_factory=getpass.getuser, metavar="NAME", help="For the record.", show_default="your login")
+]
+Ids = Annotated[list[str], Argument(metavar="INCIDENT...", help="Their ids, as `wardwatch incidents` shows them.")]
+Family = Annotated[str | None, Option(metavar="NAME", help="Such as scan or flood.")]
+Note = Annotated[str, Option(help="Why.", show_default=False)]
+
+
+@app.command()
+def attack(ids: Ids, by: By, family: Family = None, note: Note = "", store: StoreUrl = None) -> None:
+    """Confirm incidents as attacks, of their own family or of another, and print each verdict's id."""
+    _judge(store, ids, "attack", _known(family), by, note)
+
+
+@app.command()
+def false(ids: Ids, by: By, note: Note = "", store: StoreUrl = None) -> None:
+    """Mark incidents as false alarms, and print each verdict's id."""
+    _judge(store, ids, "false_alarm", None, by, note)
+
+
+@app.command()
+def missed(
+    device: Annotated[str, Argument(help="The attacker or the victim: a device's id, MAC or address.")],
+    since: Annotated[str, Option(metavar="TIME", help="Such as 2026-03-01T14:30, in UTC.")],
+    until: Annotated[str, Option(metavar="TIME")],
+    by: By,
+    family: Family = None,
+    note: Note = "",
+    store: StoreUrl = None,
+) -> None:
+    """Record an attack that raised no incident, and print the verdict's id."""
+    from wardwatch.cli.devices import one_device
+
+    span = _time("--since", since), _time("--until", until)
+    with open_store(store) as opened:
+        id = one_device(opened, device).id
+        typer.echo(opened.add_missed_attack(id, *span, _known(family), by, note))
+        if not opened.glimpses(id, *span, limit=1):
+            log.warning("no traffic of that device stood out in that time, so a model can learn nothing from it")
+
+
+@app.command()
+def revert(ids: Annotated[list[int], Argument(metavar="VERDICT...")], by: By, store: StoreUrl = None) -> None:
+    """Take verdicts back. The next model that is trained will not have them."""
+    with open_store(store) as opened:
+        for id in dict.fromkeys(ids):
+            opened.revert_verdict(id, by)
+
+
+@app.command("list")
+def list_all(
+    incident: Annotated[str | None, Argument(help="Only this incident's.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print a JSON list.")] = False,
+    store: StoreUrl = None,
+) -> None:
+    """List the verdicts, newest first."""
+    with open_store(store) as opened:
+        verdicts = opened.verdicts(incident)
+    if as_json:
+        typer.echo(json.dumps([asdict(verdict) for verdict in verdicts], indent=2, default=datetime.isoformat))
+    elif verdicts:
+        typer.echo("\n".join(printable(_line(verdict)) for verdict in verdicts))
+    else:
+        log.info("there are no verdicts")
+
+
+def open_store(url: str | None) -> "Store":
+    from wardwatch.sensor.store import Store, default_url
+
+    return Store(url or default_url(), create=False)
+
+
+def _judge(url: str | None, ids: list[str], kind: str, family: str | None, by: str, note: str) -> None:
+    with open_store(url) as opened:
+        if unknown := [id for id in ids if opened.incident(id) is None]:
+            raise InputError(f"{opened.name}: there is no incident {unknown[0]}")
+        for id in dict.fromkeys(ids):
+            typer.echo(opened.add_verdict(id, kind, family, by, note))
+
+
+def _known(family: str | None) -> str | None:
+    from wardwatch.sensor.families import BY_NAME
+
+    if family is not None and family not in BY_NAME:
+        raise InputError(f"--family: {family!r} is not one of {', '.join(BY_NAME)}")
+    return family
+
+
+def _line(verdict: "Verdict") -> str:
+    about = verdict.incident or f"{verdict.device} from {verdict.since:%F %T} to {verdict.until:%F %T}"
+    kind = verdict.kind.replace("_", " ") + (f" ({verdict.family})" if verdict.family else "")
+    note = f": {verdict.note}" if verdict.note else ""
+    reverted = f"  REVERTED {verdict.reverted:%F %T} by {verdict.reverted_by}" if verdict.reverted else ""
+    return f"{verdict.id:>4}  {verdict.time:%F %T}  {about}  {kind}  {verdict.by}{note}{reverted}"

@@ -1,0 +1,126 @@
+"""What the verdicts that stand say: which rows are attacks, and which are false alarms."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wardwatch.sensor.allowances import POSITIONS, Scope
+from wardwatch.sensor.events import Incident
+from wardwatch.sensor.glimpses import Glimpse
+from wardwatch.sensor.store import Store, Verdict
+from wardwatch.sensor.trees import tree_name
+from wardwatch.traffic import features as f
+from wardwatch.training.examples import View
+from wardwatch.training.shipped import shipped_examples
+from wardwatch.training.views import VIEWS
+
+VIEWS_BY_NAME = {tree_name(*view): view for view in VIEWS}
+
+
+class Case(NamedTuple):
+    """The strongest rows of an incident, or of traffic that raised none."""
+
+    scope: Scope
+    rows: NDArray[np.float32]  # whole ones
+    verdict: int = 0
+    named: str | None = None  # the family that the verdict gives
+
+    @property
+    def family(self) -> str:
+        """That of its evidence."""
+        return self.scope.view.partition("/")[0]
+
+
+class Lessons(NamedTuple):
+    attacks: list[Case]
+    false_alarms: list[Case]
+    unused: list[int]  # the other verdicts that stand
+
+    @property
+    def verdicts(self) -> set[int]:
+        return {case.verdict for case in self.attacks + self.false_alarms}
+
+
+def lessons_in(store: Store, schema: str) -> Lessons:
+    """Oldest first. Of an incident's verdicts, only the latest that stands counts."""
+    standing = [verdict for verdict in reversed(store.verdicts()) if not verdict.reverted]
+    current = {verdict.incident: verdict for verdict in standing if verdict.incident}
+    incidents = {
+        found.incident.id: found.incident
+        for kind in ("attack", "false_alarm")
+        for found in store.incidents(verdict=kind, suppressed=False, limit=None)
+    }
+    lessons = Lessons([], [], [])
+    for verdict in standing:
+        if verdict.incident is None:
+            case = _missed(store, verdict, schema)
+        elif current[verdict.incident] is verdict:
+            case = incident_case(incidents[verdict.incident], schema) if verdict.incident in incidents else None
+        else:
+            continue
+        if case is None:
+            lessons.unused.append(verdict.id)
+        else:
+            group = lessons.false_alarms if verdict.kind == "false_alarm" else lessons.attacks
+            group.append(case._replace(verdict=verdict.id, named=verdict.family))
+    return lessons
+
+
+def incident_case(incident: Incident, schema: str) -> Case | None:
+    """None for one that no model of this schema raised."""
+    evidence = incident.evidence
+    if evidence.schema != schema or evidence.view not in VIEWS_BY_NAME or not evidence.rows:
+        return None
+    (family, role), rows = VIEWS_BY_NAME[evidence.view], _whole(evidence.rows)
+    protocol, port = incident.protocol, incident.dst_port
+    if family == f.SPOOFING:
+        is_one = rows[:, f.ADDRESSES + 2].max() < 3  # its own, and the one that it claims
+        party, peer = incident.attacker_mac or "", incident.claimed if is_one else None
+    elif role == f.RECEIVER:
+        party, peer = incident.victim, incident.attacker if incident.attackers == 1 else None
+    else:
+        is_one = incident.victims == 1 and all(one.dst == incident.victim for one in evidence.exchanges)
+        party, peer = incident.attacker, incident.victim if is_one else None
+        protocol = None if port is None else protocol
+    return Case(Scope(evidence.view, party, peer, protocol, port), rows)
+
+
+def glimpse_case(glimpse: Glimpse) -> Case:
+    ends = glimpse.attacker, glimpse.victim
+    party, peer = ends[::-1] if VIEWS_BY_NAME[glimpse.view][1] == f.RECEIVER else ends
+    return Case(Scope(glimpse.view, party, peer, glimpse.protocol, glimpse.port), _whole([glimpse.row]))
+
+
+def usable(glimpses: Sequence[Glimpse], schema: str) -> list[Glimpse]:
+    return [glimpse for glimpse in glimpses if glimpse.schema == schema and glimpse.view in VIEWS_BY_NAME]
+
+
+def _missed(store: Store, verdict: Verdict, schema: str) -> Case | None:
+    """The device's strongest row in that time, of the family if one was given. The rest may be its usual traffic."""
+    found = usable(store.glimpses(verdict.device, verdict.since, verdict.until), schema)
+    cases = [glimpse_case(glimpse) for glimpse in found]
+    cases = [case for case in cases if verdict.family not in f.FAMILIES or case.family == verdict.family]
+    return max(cases, key=lambda case: _rarity(case, schema), default=None)
+
+
+def _rarity(case: Case, schema: str) -> float:
+    """How many times its furthest column exceeds what is usual. Families count different things."""
+    view = VIEWS_BY_NAME[case.scope.view]
+    own = len(VIEWS[view])
+    return float((case.rows[:, VIEWS[view]] / (usual(schema, 0.99)[view][:own] + 1)).max())
+
+
+@cache
+def usual(schema: str, share: float) -> dict[View, NDArray[np.float32]]:
+    """For each view's watched columns, the level under which this share of benign devices' hourly peaks stay."""
+    return {view: np.quantile(part.ordinary, share, axis=0) for view, part in shipped_examples(schema).items()}
+
+
+def _whole(rows: Sequence[Mapping[str, float]]) -> NDArray[np.float32]:
+    values = np.zeros((len(rows), f.WIDTH), np.float32)
+    for whole, row in zip(values, rows, strict=True):
+        whole[[POSITIONS[name] for name in row]] = list(row.values())
+    return values

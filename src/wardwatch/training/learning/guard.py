@@ -1,0 +1,141 @@
+"""The check that a candidate must pass: known attacks stay caught, and benign traffic stays quiet."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wardwatch.model.detector import Allowance, Model
+from wardwatch.model.rules import allowance_scope
+from wardwatch.sensor.allowances import Scope, limits_of, scope_of
+from wardwatch.sensor.trees import tree_name
+from wardwatch.traffic import features as f
+from wardwatch.training.examples import ROWS_AN_ATTACK, Examples, View
+from wardwatch.training.learning.cases import VIEWS_BY_NAME, Case
+from wardwatch.training.learning.flagging import Flagger
+from wardwatch.training.learning.report import FamilyCheck
+from wardwatch.training.shipped import guard_examples
+from wardwatch.training.views import WATCHED
+
+MOST_NEW_FLAGS = 20
+"""How many more of a family's benign rows than the base a candidate may flag."""
+MOST_FORGOTTEN = 0.05
+"""The share of attacks, caught thanks to earlier verdicts, that may go when a site's tree is fitted anew."""
+MOST_BLIND_SPOTS = dict.fromkeys(f.FAMILIES, 3.0) | {"flood": 1.0}
+"""Each allowance hides a far smaller share of floods than of other attacks, since they differ more."""
+MOST_OF_FLOODS = 0.15
+"""Floods are of many kinds and sizes. A pattern that covers more of them than this is one itself."""
+CROWD = 10
+"""An allowance that any sender can use counts this many times."""
+
+
+class _Tally(NamedTuple):
+    caught: NDArray[np.bool_]  # of the shipped attacks
+    local: NDArray[np.bool_]
+    flagged: int
+
+
+def check(base: Model, in_use: Model, candidate: Model, attacks: Sequence[Case]) -> list[FamilyCheck]:
+    flaggers, checks = [Flagger(model) for model in (base, in_use, candidate)], []
+    for number, family in enumerate(f.FAMILIES):
+        known = {view: _whole(view, part) for view, part in guard_examples(base.schema).items() if view[0] == number}
+        local = [case for case in attacks if case.family == family]
+        first, before, after = (_tally(flagger, known, local) for flagger in flaggers)
+        hidden = _hidden(candidate.allowances, flaggers[-1], known)
+        blind_spots = sum(share for share, _ in hidden)
+        lost = [
+            case.verdict
+            for case, is_lost in zip(local, (first.local | before.local) & ~after.local, strict=True)
+            if is_lost
+        ]
+        failure = _missing(family, first, before, after, lost) or _blinding(family, hidden)
+        if not failure and after.flagged > first.flagged + MOST_NEW_FLAGS:
+            failure = (
+                f"It would flag {after.flagged:,} known benign rows as {family}, and the base {first.flagged:,}. "
+                "Review the verdicts that name this family."
+            )
+        caught = (int(tally.caught.sum() + tally.local.sum()) for tally in (before, after))
+        checks.append(
+            FamilyCheck(
+                family,
+                len(after.caught) + len(local),
+                len(local),
+                next(caught),
+                next(caught),
+                sum(len(part.ordinary) for part in known.values()),
+                before.flagged,
+                after.flagged,
+                round(float(blind_spots), 2),
+                failure,
+            )
+        )
+    return checks
+
+
+def _missing(family: str, base: _Tally, before: _Tally, after: _Tally, lost: list[int]) -> str | None:
+    if lost:
+        return (
+            f"It would miss {len(lost):,} of the {family} attacks confirmed here, such as that of verdict {lost[0]}. "
+            "Review the false alarms of the same device."
+        )
+    if (base.caught & ~after.caught).any() or after.caught.sum() < (1 - MOST_FORGOTTEN) * before.caught.sum():
+        return (
+            f"It would miss {(before.caught & ~after.caught).sum():,} known {family} attacks that are caught now. "
+            "If the model in use learned from verdicts that were wrong, roll it back first."
+        )
+    return None
+
+
+def _blinding(family: str, hidden: list[tuple[float, Allowance]]) -> str | None:
+    if not hidden:
+        return None
+    share, widest = max(hidden, key=lambda pair: pair[0])
+    advice = "Revert the false alarms that were attacks, and use a suppression for traffic that is expected."
+    if family == "flood" and share > MOST_OF_FLOODS:
+        return f"Allowing {allowance_scope(widest)} would hide too many known floods, were they sent that way. {advice}"
+    if (total := sum(share for share, _ in hidden)) > MOST_BLIND_SPOTS[family]:
+        return (
+            f"Its allowances would hide as many known {family} attacks as ignoring {total:.1f} devices would, and the "
+            f"limit is {MOST_BLIND_SPOTS[family]:g}. The widest is {allowance_scope(widest)}. {advice}"
+        )
+    return None
+
+
+def _tally(flagger: Flagger, known: dict[View, Examples], local: Sequence[Case]) -> _Tally:
+    caught = [_by_attack(flagger.flags(tree_name(*view), part.attack)).any(axis=1) for view, part in known.items()]
+    flagged = sum(int(flagger.flags(tree_name(*view), part.ordinary).sum()) for view, part in known.items())
+    return _Tally(np.concatenate(caught), flagger.alerts(local), flagged)
+
+
+def _hidden(
+    allowances: Sequence[Allowance], flagger: Flagger, known: dict[View, Examples]
+) -> list[tuple[float, Allowance]]:
+    """For each scope, the share of the family's caught attacks that would go unseen if they all came from within it."""
+    flags = {view: _by_attack(flagger.flags(tree_name(*view), part.attack)) for view, part in known.items()}
+    caught = max(1, sum(int(one.any(axis=1).sum()) for one in flags.values()))
+    by_scope: dict[Scope, list[Allowance]] = {}
+    for allowance in allowances:
+        by_scope.setdefault(scope_of(allowance), []).append(allowance)
+    hidden = []
+    for view, part in known.items():
+        columns = part.attack[:, WATCHED[view]].T.copy()
+        for scope, group in by_scope.items():
+            if VIEWS_BY_NAME.get(scope.view) != view:
+                continue
+            covered = np.any([(columns <= limits_of(one)[WATCHED[view], None]).all(axis=0) for one in group], axis=0)
+            unseen = flags[view].any(axis=1) & ~(flags[view] & ~_by_attack(covered)).any(axis=1)
+            weight = CROWD if view[1] == f.RECEIVER and scope.peer is None else 1
+            hidden.append((weight * int(unseen.sum()) / caught, group[0]))
+    return hidden
+
+
+def _by_attack(of_rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return of_rows.reshape(-1, ROWS_AN_ATTACK)
+
+
+def _whole(view: View, examples: Examples) -> Examples:
+    parts = [np.zeros((len(part), f.WIDTH), np.float32) for part in examples]
+    for whole, part in zip(parts, examples, strict=True):
+        whole[:, WATCHED[view]] = part
+    return Examples(*parts)

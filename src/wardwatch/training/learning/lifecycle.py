@@ -1,0 +1,92 @@
+"""A learned model's way from candidate to active, and back."""
+
+from dataclasses import replace
+
+from wardwatch.errors import InputError
+from wardwatch.model.detector import Model
+from wardwatch.model.file import load_model, model_from_bytes, model_to_bytes
+from wardwatch.sensor.store import Store
+from wardwatch.sensor.store.models import Base, StoredModel, shipped_base
+from wardwatch.sensor.trees import SHIPPED_MODELS
+from wardwatch.training.learning import guard, past
+from wardwatch.training.learning.cases import Lessons, lessons_in
+from wardwatch.training.learning.report import MOST_LISTED, Report
+from wardwatch.training.learning.teaching import taught
+
+
+def train_candidate(store: Store, by: str, base: str | None = None) -> StoredModel:
+    """Build a candidate afresh from a base and all the verdicts that stand, check it, and store it with its report.
+
+    The default base is the one that a sensor took up last, among those that the verdicts can teach.
+    """
+    chosen, lessons = _teachable(store, base)
+    first, in_use = _models(store, chosen)
+    candidate, learned = taught(first, lessons)
+    checks = guard.check(first, in_use, candidate, lessons.attacks)
+    (silenced, checked), raised = past.silenced(store, in_use, candidate), past.raised(store, in_use, candidate)
+    report = Report(
+        learned=learned,
+        guard=checks,
+        silenced=silenced[:MOST_LISTED],
+        silenced_total=len(silenced),
+        raised=raised[:MOST_LISTED],
+        raised_total=len(raised),
+        incidents_checked=checked,
+        verdicts=len(lessons.verdicts) + len(lessons.unused),
+    )
+    return store.add_candidate(chosen.name, model_to_bytes(candidate), not report.failures, report.plain(), by)
+
+
+def promote(store: Store, id: int, by: str) -> StoredModel:
+    """Make a candidate the active model, if it passes the guard with the verdicts as they stand now."""
+    stored, last_verdict = store.model(id), store.last_verdict()
+    if stored.status == "candidate":
+        report = Report.of(stored.report)
+        if stored.passed:
+            candidate = _learned(store, id)
+            lessons = lessons_in(store, candidate.schema)
+            used = candidate.settings["verdicts"]
+            if isinstance(used, list) and (gone := [one for one in used if one not in lessons.verdicts]):
+                raise InputError(f"model {id} learned from verdict {gone[0]}, which no longer stands: train again")
+            first, in_use = _models(store, Base(stored.base, candidate.schema))
+            report = replace(report, guard=guard.check(first, in_use, candidate, lessons.attacks))
+            if report.failures:
+                store.refuse_candidate(id, report.plain(), by)
+        if report.failures:
+            raise InputError(f"model {id} does not pass the guard. {report.failures[0]}")
+    return store.promote_candidate(id, by, last_verdict)
+
+
+def discard(store: Store, id: int, by: str) -> StoredModel:
+    return store.discard_candidate(id, by)
+
+
+def roll_back(store: Store, by: str, base: str | None = None) -> StoredModel | None:
+    """Go back one step. Returns the model that is active again, or None if that is the base."""
+    return store.roll_back_model(by, base)
+
+
+def _teachable(store: Store, name: str | None) -> tuple[Base, Lessons]:
+    bases = list(dict.fromkeys([*store.bases(), *map(shipped_base, SHIPPED_MODELS)]))
+    if name is not None and name not in (names := [base.name for base in bases]):
+        raise InputError(f"{store.name}: there is no base {name}; there are {', '.join(names)}")
+    why = "give some verdicts first"
+    for base in bases:
+        if name in (None, base.name):
+            lessons = lessons_in(store, base.schema)
+            if lessons.verdicts:
+                return base, lessons
+            if lessons.unused:
+                why = "no verdict has traffic rows behind it. Policy incidents and suppressed ones have none to teach"
+    raise InputError(f"there is nothing to learn: {why}")
+
+
+def _models(store: Store, base: Base) -> tuple[Model, Model]:
+    """The base, and the model that its sensors run."""
+    content, active = store.base_content(base.name), store.promoted(base.name)
+    first = load_model(SHIPPED_MODELS[base.schema]) if content is None else model_from_bytes(content, base.name)
+    return first, _learned(store, active.id) if active else first
+
+
+def _learned(store: Store, id: int) -> Model:
+    return model_from_bytes(store.model_content(id), f"model {id}")

@@ -1,0 +1,35 @@
+"""What a candidate would have changed in the stored past."""
+
+from wardwatch.model.detector import Model
+from wardwatch.sensor.store import Store
+from wardwatch.training.learning.cases import glimpse_case, incident_case, usable
+from wardwatch.training.learning.flagging import Flagger
+from wardwatch.training.learning.report import Raised
+
+_NEWEST, _OF_PARTIES, _MOST_PARTIES, _GLIMPSES = 500, 4000, 100, 5000
+
+
+def silenced(store: Store, in_use: Model, candidate: Model) -> tuple[list[str], int]:
+    """The incidents' ids, newest first, and how many were checked: the newest of all, and of each allowed party."""
+    parties = list(dict.fromkeys(allowance.party for allowance in reversed(candidate.allowances)))[:_MOST_PARTIES]
+    found = store.incidents(limit=_NEWEST) + store.incidents(verdict="false_alarm", limit=_NEWEST)
+    for party in parties:
+        found += store.incidents(address=party, limit=_OF_PARTIES // len(parties))
+    found.sort(key=lambda one: (one.incident.first_seen, one.incident.id), reverse=True)
+    incidents = {one.incident.id: one.incident for one in found}
+    cases = {id: case for id, incident in incidents.items() if (case := incident_case(incident, candidate.schema))}
+    before, after = (Flagger(model).alerts(list(cases.values())) for model in (in_use, candidate))
+    return [id for id, is_silenced in zip(cases, before & ~after, strict=True) if is_silenced], len(cases)
+
+
+def raised(store: Store, in_use: Model, candidate: Model) -> list[Raised]:
+    """Among the newest rows that raised no incident."""
+    glimpses = usable(store.glimpses(limit=_GLIMPSES), candidate.schema)
+    cases = [glimpse_case(glimpse) for glimpse in glimpses]
+    before, after = (Flagger(model).alerts(cases) for model in (in_use, candidate))
+    found = [
+        Raised(glimpse.device, glimpse.time.isoformat(), case.family)
+        for glimpse, case, is_raised in zip(glimpses, cases, after & ~before, strict=True)
+        if is_raised
+    ]
+    return sorted(found, key=lambda one: one.time, reverse=True)

@@ -1,0 +1,111 @@
+"""Building a candidate from a base model and the verdicts. The base's own scorers are never changed.
+
+A false alarm becomes an allowance for that party alone, and an attack that the base does not recognise goes to a second
+tree. So a wrong false alarm cannot reach other devices, and a wrong attack cannot hide anything.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wardwatch.model.detector import JSON, Allowance, Model
+from wardwatch.model.rules import allowance_scope
+from wardwatch.sensor.allowances import Scope
+from wardwatch.sensor.trees import SITE, traffic_parts, tree_name
+from wardwatch.traffic import features as f
+from wardwatch.training.examples import ROWS_AN_ATTACK, View
+from wardwatch.training.fitting import FEATURES, fit_site_tree
+from wardwatch.training.learning.cases import VIEWS_BY_NAME, Case, Lessons, usual
+from wardwatch.training.learning.flagging import Flagger
+from wardwatch.training.shipped import shipped_examples
+from wardwatch.training.views import VIEWS, WATCHED
+
+MARGIN = 2.0
+"""An allowance reaches this many times as far as the rows that were judged."""
+BACKGROUND = 0.9
+"""In a column that its pattern leaves alone, a party may go as far as this share of benign devices do."""
+VARIETY = 3
+"""A sender whose false alarms name this many peers, or services, is allowed any."""
+_MOST_TOLD = 20
+
+
+def taught(base: Model, lessons: Lessons) -> tuple[Model, list[str]]:
+    """The candidate, and what it learned in sentences."""
+    scorers, novelties = traffic_parts(base)
+    allowances = list(_allowances(lessons.false_alarms, base.schema))
+    told = [f"Allowed {allowance_scope(one)}, up to {MARGIN:g} times what was judged." for one in allowances]
+    if len(told) > _MOST_TOLD:
+        told[_MOST_TOLD:] = [f"Further allowances: {len(told) - _MOST_TOLD:,}."]
+    unknown, shipped = _unrecognised(lessons.attacks, Flagger(base)), shipped_examples(base.schema)
+    for view, attacks in unknown.items():
+        name, number = tree_name(*view), f"{len(attacks):,} attack{'s' * (len(attacks) > 1)}"
+        if name + SITE in scorers:
+            told.append(f"Learned nothing from {number} of {name}: the base has a site's tree already.")
+        elif tree := fit_site_tree(view, np.concatenate(attacks)[:, WATCHED[view]], shipped[view]):
+            scorers[name + SITE] = tree
+            told.append(f"Learned a tree for {name} from {number} that the base did not recognise.")
+        else:
+            told.append(f"Found no rule for {name} yet: too much benign traffic resembles the {number}.")
+    if lessons.attacks:
+        told.append(f"Confirmed attacks that joined the guard: {len(lessons.attacks):,}.")
+    if lessons.unused:
+        told.append(f"Verdicts with no rows to learn from: {len(lessons.unused):,}.")
+    counts: dict[str, JSON] = {"confirmed attacks": len(lessons.attacks), "false alarms": len(lessons.false_alarms)}
+    model = replace(
+        base,
+        features=FEATURES,
+        scorers=scorers,
+        novelties=novelties,
+        allowances=(*base.allowances, *allowances),
+        trained_on=base.trained_on | counts,
+        settings=base.settings | {"verdicts": [*sorted(lessons.verdicts)]},
+    )
+    return model, told
+
+
+def _unrecognised(attacks: Sequence[Case], base: Flagger) -> dict[View, list[NDArray[np.float32]]]:
+    """Each one's rows, under the family that its verdict gives. A row holds the evidence of every family."""
+    found = defaultdict(list)
+    for case in attacks:
+        family, role = VIEWS_BY_NAME[case.scope.view]
+        view = f.FAMILIES.index(case.named) if case.named in f.FAMILIES else family, role
+        if view in VIEWS and not base.recognises(tree_name(*view), case.rows).any():
+            rows = case.rows[case.rows[:, VIEWS[view]].any(axis=1)]
+            if len(rows):
+                found[view].append(rows[np.linspace(0, len(rows) - 1, ROWS_AN_ATTACK).round().astype(int)])
+    return found
+
+
+def _allowances(false_alarms: Sequence[Case], schema: str) -> Iterator[Allowance]:
+    """Peaks are never merged, since two patterns together would allow a third that nobody has judged."""
+    for scope, cases in _by_scope(false_alarms).items():
+        view = VIEWS_BY_NAME[scope.view]
+        peaks = np.array([case.rows[:, WATCHED[view]].max(axis=0) for case in cases])
+        while len(peaks):
+            strongest = peaks[np.log1p(peaks).sum(axis=1).argmax()]
+            limits = np.maximum(MARGIN * strongest, usual(schema, BACKGROUND)[view]).astype(float)
+            limits = np.ceil(limits * 10) / 10
+            yield Allowance(
+                *scope, dict(zip((f.COLUMNS[at].name for at in WATCHED[view]), limits.tolist(), strict=True))
+            )
+            peaks = peaks[(peaks > limits).any(axis=1)]
+
+
+def _by_scope(cases: Sequence[Case]) -> dict[Scope, list[Case]]:
+    peers, services, groups = defaultdict(set), defaultdict(set), defaultdict(list)
+    for case in cases:
+        peers[case.scope[:2]].add(case.scope.peer)
+        services[case.scope[:3]].add(case.scope[3:])
+    for case in cases:
+        scope = case.scope
+        if len(services[scope[:3]]) >= VARIETY:
+            scope = scope._replace(protocol=None, port=None)
+        # A receiver is not opened to every sender on the word of a few, nor a forger to every address.
+        family, role = VIEWS_BY_NAME[scope.view]
+        if len(peers[scope[:2]]) >= VARIETY and role == f.SENDER and family != f.SPOOFING:
+            scope = scope._replace(peer=None, protocol=None, port=None)
+        groups[scope].append(case)
+    return groups
