@@ -117,7 +117,7 @@ def test_hostile_text_and_odd_numbers_are_stored(store):
     for _ in range(2):
         store.add([odd, replace(odd, id=HOSTILE + "2"), notice(reason=HOSTILE), health(mirror=HOSTILE)], HOSTILE)
         store.save_devices([named], HOSTILE)
-    store.add_verdict(HOSTILE, "attack", HOSTILE, HOSTILE, HOSTILE)
+    store.add_verdict(HOSTILE, "attack", None, HOSTILE, HOSTILE)
     store.put_state(HOSTILE, HOSTILE)
     assert len(store.incidents(device=HOSTILE, sensor=HOSTILE)) == 2
     (found,) = store.incidents(verdict="attack")

@@ -2,21 +2,36 @@
 
 from wardwatch.sensor.store.accounts import Accounts
 from wardwatch.sensor.store.database import StoreUnavailable
-from wardwatch.sensor.store.devices import Devices
+from wardwatch.sensor.store.directory import DEVICE_ORDERS, Caller, DeviceEntry, DevicePage
 from wardwatch.sensor.store.events import Events, StoredNotice
+from wardwatch.sensor.store.expiry import Expiry
 from wardwatch.sensor.store.glimpses import Glimpses
 from wardwatch.sensor.store.incidents import Incidents, StoredIncident
 from wardwatch.sensor.store.learned import Learned
 from wardwatch.sensor.store.location import default_url
 from wardwatch.sensor.store.models import Models
-from wardwatch.sensor.store.overview import Overview
-from wardwatch.sensor.store.retention import Retention
-from wardwatch.sensor.store.verdicts import Verdict, Verdicts
+from wardwatch.sensor.store.overview import Bucket, Overview, Risk, Totals
+from wardwatch.sensor.store.verdicts import MAX_VERDICTS, Verdict, Verdicts
 
-__all__ = ["Store", "StoreUnavailable", "StoredIncident", "StoredNotice", "Verdict", "default_url"]
+__all__ = [
+    "DEVICE_ORDERS",
+    "MAX_VERDICTS",
+    "Bucket",
+    "Caller",
+    "DeviceEntry",
+    "DevicePage",
+    "Risk",
+    "Store",
+    "StoreUnavailable",
+    "StoredIncident",
+    "StoredNotice",
+    "Totals",
+    "Verdict",
+    "default_url",
+]
 
 
-class Store(Events, Incidents, Devices, Verdicts, Learned, Accounts, Models, Glimpses, Overview, Retention):
+class Store(Events, Incidents, Verdicts, Learned, Accounts, Models, Glimpses, Overview, Expiry):
     """A SQLite file or a PostgreSQL database, which threads and processes may share.
 
     Any call may raise StoreUnavailable, and can then be made again.

@@ -8,9 +8,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, delete, exists, select
 
 from wardwatch.sensor.inventory.devices import Device, Link, Service
-from wardwatch.sensor.store.database import BATCH, Database
-from wardwatch.sensor.store.records import dump, key, load, now, storable
-from wardwatch.sensor.store.schema import devices, sightings
+from wardwatch.sensor.store.addresses import address_key
+from wardwatch.sensor.store.database import BATCH
+from wardwatch.sensor.store.directory import Directory
+from wardwatch.sensor.store.records import dump, key, load, now
+from wardwatch.sensor.store.schema import device_addresses, devices, directory, sightings
 
 # Merging lets a record grow to these sizes, or to the size at which a sensor gave it. The oldest entries go first.
 MAX_NAMES = 32
@@ -21,7 +23,7 @@ _FIELDS = [field.name for field in fields(Device)]
 _Links = list[tuple[Service, Link]]
 
 
-class Devices(Database):
+class Devices(Directory):
     def save_devices(self, seen: Iterable[Device], sensor: str) -> None:
         """Merge them with what is stored, a few hundred to a transaction. Saving the same again changes nothing."""
         waiting = iter(seen)
@@ -45,10 +47,15 @@ class Devices(Database):
             return self._devices()
         return self._devices(devices.c.id.in_(select(sightings.c.device).filter_by(sensor=key(sensor))))
 
+    def device(self, id: str) -> Device | None:
+        """The whole record, with its links."""
+        return next(iter(self._devices(devices.c.id == key(id))), None)
+
     def find_devices(self, wanted: str) -> list[Device]:
         """Those with this id, MAC or address. Several may have held one address."""
-        has_address = devices.c.addresses.contains(f" {key(wanted)} ", autoescape=True)
-        return self._devices((devices.c.id == key(wanted)) | (devices.c.mac == key(wanted)) | has_address)
+        holders = select(device_addresses.c.device).filter_by(key=address_key(wanted))
+        named = select(directory.c.id).where((directory.c.id == key(wanted)) | (directory.c.mac == key(wanted)))
+        return self._devices(devices.c.id.in_(named.union(holders)))
 
     def _devices(self, *tests: ColumnElement[bool]) -> list[Device]:
         query = select(devices.c.body, devices.c.links).where(*tests).order_by(devices.c.id)
@@ -57,6 +64,7 @@ class Devices(Database):
     def _save(self, connection: Connection, batch: list[Device], sensor: str | None) -> None:
         found = connection.execute(select(devices).where(devices.c.id.in_([key(device.id) for device in batch])))
         known: dict[str | None, tuple[Device, str | None]] = dict(map(_known, found))
+        before = {id: device for id, (device, _) in known.items()}
         for device in batch:
             stored, listed_by = known.get(key(device.id), (device, None))
             # Only the sensor whose asset list named a device can say that it no longer does.
@@ -68,6 +76,7 @@ class Devices(Database):
             known[key(device.id)] = replace(_merged(stored, device), **assets), listed_by
         self._put(connection, devices, [_row(device) | {"listed_by": by} for device, by in known.values()])
         self._put(connection, sightings, [{"device": id, "sensor": sensor} for id in known])
+        self._enter(connection, [device for device, _ in known.values()], before)
 
 
 def _merged(stored: Device, given: Device) -> Device:
@@ -120,8 +129,6 @@ def _row(device: Device) -> dict[str, object]:
         "id": key(device.id),
         "last_seen": device.last_seen * 1_000_000,
         "stored": now(),
-        "mac": key(device.mac),
-        "addresses": storable(f" {' '.join(device.addresses)} "),
         "body": body,
         "links": links,
     }

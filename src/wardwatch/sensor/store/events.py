@@ -8,9 +8,12 @@ from typing import Any
 from sqlalchemy import Connection, select, update
 
 from wardwatch.sensor.events import Event, Health, Incident, Notice
-from wardwatch.sensor.store.database import BATCH, Database
+from wardwatch.sensor.store.addresses import address_key
+from wardwatch.sensor.store.database import BATCH
 from wardwatch.sensor.store.records import MAX_KEY, digest, dump, key, load, microseconds, now, storable
-from wardwatch.sensor.store.schema import details, heartbeats, incidents, notices, sensors
+from wardwatch.sensor.store.schema import details, heartbeats, incidents, notices, party_names, sensors
+from wardwatch.sensor.store.search import folded
+from wardwatch.sensor.store.tallies import Tallies
 
 HISTORY_PERIOD = 300_000_000  # of which the last heartbeat is kept
 
@@ -21,7 +24,7 @@ class StoredNotice:
     sensor: str
 
 
-class Events(Database):
+class Events(Tallies):
     def add(self, events: Iterable[Event], sensor: str) -> None:
         """Store all or none. Events that come again, in whatever order, add nothing and undo nothing."""
         batch = list(events)
@@ -32,16 +35,25 @@ class Events(Database):
             self._put(connection, sensors, [{"name": stamp["sensor"], "stored": stamp["stored"]}])
             self._put(connection, notices, list({row["id"]: row for row in told}.values()))
             for start in range(0, len(found), BATCH):
-                self._add_incidents(connection, found[start : start + BATCH])
+                some = found[start : start + BATCH]
+                with self._recounting(connection, incidents.c.id.in_([row["id"] for row in some])):
+                    self._add_incidents(connection, some)
+            self._put(connection, party_names, name_rows(event for event in batch if isinstance(event, Incident)))
+            self._stamp(connection)
             for event in batch:
                 if isinstance(event, Health):
                     self._add_health(connection, event, stamp)
 
     def close_open(self, sensor: str) -> int:
         """Close the incidents that a run of this sensor left open, and say how many there were."""
-        left = update(incidents).where(incidents.c.is_open, incidents.c.sensor == key(sensor))
+        # Written so, the sensor cannot draw SQLite away from the few that are open.
+        left = select(incidents.c.id).filter_by(is_open=True).where((incidents.c.sensor == key(sensor)).is_(True))
         with self._writing() as connection:
-            return connection.execute(left.values(is_open=False, stored=now())).rowcount
+            ids = connection.scalars(left).all()
+            for some in (incidents.c.id.in_(ids[start : start + BATCH]) for start in range(0, len(ids), BATCH)):
+                with self._recounting(connection, some):
+                    connection.execute(update(incidents).where(some).values(is_open=False, stored=now()))
+            return len(ids)
 
     def notices(
         self,
@@ -101,6 +113,16 @@ class Events(Database):
             self._put(connection, heartbeats, [place | beat | stamp])
 
 
+def search_columns(incident: Incident) -> dict[str, object]:
+    port = None if incident.dst_port is None else int(incident.dst_port)
+    return {"attacker_key": address_key(incident.attacker), "victim_key": address_key(incident.victim), "port": port}
+
+
+def name_rows(found: Iterable[Incident]) -> list[dict[str, object]]:
+    parties = {named for incident in found for named in (incident.attacker_device, incident.victim_device) if named}
+    return [{"id": key(named.id), "words": key(folded(named.name, named.vendor, named.ward))} for named in parties]
+
+
 def _progress(row: dict[str, Any]) -> tuple[int, int, bool]:
     return row["last_seen"], row["opened"], not row["is_open"]
 
@@ -116,6 +138,7 @@ def _incident_row(incident: Incident) -> dict[str, Any]:
         **{name: microseconds(getattr(incident, name)) for name in ("first_seen", "last_seen", "opened")},
         "attacker_device": incident.attacker_device and key(incident.attacker_device.id),
         "victim_device": incident.victim_device and key(incident.victim_device.id),
+        **search_columns(incident),
         "severity": int(incident.severity),
         "is_open": incident.state == "open",
         "is_suppressed": incident.suppressed_by is not None,

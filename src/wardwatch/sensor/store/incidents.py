@@ -1,15 +1,18 @@
 """Finding stored incidents."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Row, Select, null, select, tuple_, union
+from sqlalchemy import Connection, Row, null, select, tuple_
 
 from wardwatch.sensor.events import Evidence, Incident
-from wardwatch.sensor.store.database import Database
+from wardwatch.sensor.store.database import BATCH, Database
+from wardwatch.sensor.store.listing import Listing
 from wardwatch.sensor.store.records import key, load, microseconds
 from wardwatch.sensor.store.schema import details, incidents
+from wardwatch.sensor.store.search import by_address, by_device, incident_terms
 
 c = incidents.c
 
@@ -23,8 +26,8 @@ class StoredIncident:
 
 class Incidents(Database):
     def incident(self, id: str) -> StoredIncident | None:
-        rows = self._read(_whole(evidence=True).where(c.id == key(id)))
-        return _stored(rows[0]) if rows else None
+        with self._connected() as connection:
+            return next(iter(read_incidents(connection, [key(id)], evidence=True)), None)
 
     def incidents(
         self,
@@ -39,15 +42,23 @@ class Incidents(Database):
         sensor: str | None = None,
         device: str | None = None,
         address: str | None = None,
+        search: str | None = None,
         after: tuple[datetime, str] | None = None,
+        before: tuple[datetime, str] | None = None,
         limit: int | None = 100,
         evidence: bool = True,
     ) -> list[StoredIncident]:
         """Those that pass every filter, newest first by `first_seen`, which `since` and `until` also bound.
 
         `verdict` may be "none". `device` is the id of either party, and `address` is the address of either or the
-        attacker's MAC. For the next page, `after` is the `first_seen` and id of this page's last. A list that has no
-        use for the evidence is quicker without it.
+        attacker's MAC. For the next page, `after` is the `first_seen` and id of this page's last. For the previous
+        one, `before` is those of this page's first; it too comes newest first, so one that is asked for beyond a page's
+        size is at its start. A list that has no use for the evidence is quicker without it.
+
+        `search` is an id or its first six digits, an address or its start, a network, a MAC or its first half, a
+        family, a destination port, a device's id, or part of a device's name, vendor or ward. Of several words that
+        name nothing together, each must match. Reasons, notes and evidence are not searched. Over 200 characters or
+        five such words is an InputError.
         """
         facets = {
             "family": key(family),
@@ -58,34 +69,29 @@ class Incidents(Database):
             "sensor": key(sensor),
         }
         tests = [c[name] == value for name, value in facets.items() if value is not None]
-        if device or address:  # written so, a facet cannot draw SQLite away from the party's far better index
-            tests = [test.is_(True) for test in tests]
+        bounds = []
         if since:
-            tests.append(c.first_seen >= microseconds(since))
+            bounds.append(c.first_seen >= microseconds(since))
         if until:
-            tests.append(c.first_seen < microseconds(until))
+            bounds.append(c.first_seen < microseconds(until))
         if after:
-            tests.append(tuple_(c.first_seen, c.id) < (microseconds(after[0]), key(after[1])))
-        by_device = [column == key(device) for column in (c.attacker_device, c.victim_device) if device]
-        by_address = [column == key(address) for column in (c.attacker, c.victim, c.attacker_mac) if address]
-        if by_device and by_address:
-            tests.append(by_address[0] | by_address[1] | by_address[2])
-        # With OR, a database would sort all of a busy party's incidents. Each role's index has them in order.
-        roles = [_newest([*tests, role], limit) for role in by_device or by_address] or [_newest(tests, limit)]
-        page = union(*roles).subquery()
-        query = _whole(evidence).join(page, page.c.id == c.id).order_by(page.c.first_seen.desc(), page.c.id.desc())
-        return [_stored(row) for row in self._read(query.limit(limit))]
+            bounds.append(tuple_(c.first_seen, c.id) < (microseconds(after[0]), key(after[1])))
+        if before:
+            bounds.append(tuple_(c.first_seen, c.id) > (microseconds(before[0]), key(before[1])))
+        with self._connected() as connection:
+            terms = [ways(value) for ways, value in ((by_device, device), (by_address, address)) if value]
+            terms += incident_terms(connection, search or "")
+            ids = Listing(connection, tests, bounds, limit, oldest_first=before is not None).ids(terms)
+            return read_incidents(connection, ids[::-1] if before else ids, evidence)
 
 
-def _newest(tests: list[ColumnElement[bool]], limit: int | None) -> Select[*tuple[Any, ...]]:
-    return select(
-        select(c.first_seen, c.id).where(*tests).order_by(c.first_seen.desc(), c.id.desc()).limit(limit).subquery()
-    )
-
-
-def _whole(evidence: bool) -> Select[*tuple[Any, ...]]:
+def read_incidents(connection: Connection, ids: Sequence[Any], evidence: bool) -> list[StoredIncident]:
+    """Those that exist, in the order given."""
     bulk = details.c.evidence if evidence else null().label("evidence")
-    return select(c.is_open, c.sensor, c.verdict, details.c.body, bulk).join_from(incidents, details)
+    whole = select(c.id, c.is_open, c.sensor, c.verdict, details.c.body, bulk).join_from(incidents, details)
+    batches = (ids[start : start + BATCH] for start in range(0, len(ids), BATCH))
+    found = {row.id: _stored(row) for some in batches for row in connection.execute(whole.where(c.id.in_(some)))}
+    return [found[id] for id in ids if id in found]
 
 
 def _stored(row: Row[*tuple[Any, ...]]) -> StoredIncident:

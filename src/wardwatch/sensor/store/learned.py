@@ -1,6 +1,7 @@
 """What steers the sensors: learned state and suppressions."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from sqlalchemy import Connection, select, update
@@ -21,11 +22,16 @@ class Learned(Database):
 
     def put_state(self, key: str, value: Any) -> None:
         """Keep anything that `json.dumps` takes."""
-        row = {"key": records.key(key), "body": json.dumps(value, separators=(",", ":"))}
+        self.put_states({key: value})
+
+    def put_states(self, values: Mapping[str, Any]) -> None:
+        """All or none."""
         with self._writing() as connection:
-            if connection.scalar(select(states.c.body).filter_by(key=row["key"])) != row["body"]:
-                self._put(connection, states, [row])
-                self._revise(connection)
+            for key, value in values.items():
+                row = {"key": records.key(key), "body": json.dumps(value, separators=(",", ":"))}
+                if connection.scalar(select(states.c.body).filter_by(key=row["key"])) != row["body"]:
+                    self._put(connection, states, [row])
+                    self._revise(connection)
 
     def state(self, key: str) -> Any:
         """What was put under this key, or None."""

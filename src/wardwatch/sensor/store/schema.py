@@ -39,11 +39,14 @@ incidents = Table(
     Column("attacker_mac", Key),
     Column("attacker_device", Key),
     Column("victim_device", Key),
+    Column("attacker_key", Key),  # these two are the addresses, in the order of their numbers
+    Column("victim_key", Key),
+    Column("port", Integer),
     Index("incidents_by_stored", "stored"),
 )
 # Each index is in the order of a list and holds the facets, so any mix of those is tested without a visit to the table.
 _FACETS = ("family", "severity", "is_open", "is_suppressed", "verdict", "sensor")
-_PARTIES = ("attacker", "victim", "attacker_mac", "attacker_device", "victim_device")
+_PARTIES = ("attacker_key", "victim_key", "attacker_mac", "attacker_device", "victim_device", "port")
 Index("incidents_by_time", *incidents.c["first_seen", "id", *_FACETS])
 for _name in _FACETS + _PARTIES:
     Index(f"incidents_by_{_name}", *incidents.c[_name, "first_seen", "id", *(f for f in _FACETS if f != _name)])
@@ -54,6 +57,33 @@ details = Table(
     Column("id", Key, ForeignKey("incidents.id", ondelete="CASCADE"), primary_key=True),
     required("body", Text),
     required("evidence", Text),
+)
+
+# What incidents have called their devices, as it is searched.
+party_names = Table(
+    "party_names", metadata, Column("id", Key, primary_key=True), Column("words", Key, primary_key=True)
+)
+
+# How many unsuppressed incidents began in each minute, hour and day. `span` and `start` are in seconds.
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("span", Integer, primary_key=True),
+    Column("start", BigInteger, primary_key=True),
+    Column("family", Key, primary_key=True),
+    Column("severity", Integer, primary_key=True),
+    required("value", Integer),
+    sqlite_with_rowid=False,
+)
+
+totals = Table(
+    "totals",
+    metadata,
+    Column("severity", Integer, primary_key=True),
+    Column("is_open", Boolean, primary_key=True),
+    Column("is_suppressed", Boolean, primary_key=True),
+    Column("verdict", Key, primary_key=True),
+    required("value", BigInteger),
 )
 
 notices = Table(
@@ -97,8 +127,6 @@ devices = Table(
     Column("id", Key, primary_key=True),
     required("last_seen", BigInteger),
     required("stored", BigInteger),
-    Column("mac", Key),
-    required("addresses", Text),  # each between spaces
     Column("listed_by", Key),  # the sensor whose asset list has it
     required("body", Text),
     required("links", Text),
@@ -111,6 +139,51 @@ sightings = Table(
     metadata,
     Column("device", Key, ForeignKey("devices.id", ondelete="CASCADE"), primary_key=True),
     Column("sensor", Key, primary_key=True),
+)
+
+# This table and the next two repeat what is listed and searched of the devices' records. Their times are in seconds.
+directory = Table(
+    "directory",
+    metadata,
+    Column("id", Key, ForeignKey("devices.id", ondelete="CASCADE"), primary_key=True),
+    *(required(name, BigInteger) for name in ("first_seen", "last_seen")),
+    *(required(name, Key) for name in ("name", "sort_name", "applications", "words")),
+    *(Column(name, Key) for name in ("address", "address_key", "mac", "vendor", "ward")),
+    Column("vlan", Integer),
+    required("criticality", Integer),  # from 0 for none to 3 for high
+    required("is_listed", Boolean),
+)
+
+device_addresses = Table(
+    "device_addresses",
+    metadata,
+    Column("device", Key, ForeignKey("devices.id", ondelete="CASCADE"), primary_key=True),
+    Column("key", Key, primary_key=True),
+    Index("device_addresses_by_key", "key", "device"),
+)
+
+links = Table(
+    "links",
+    metadata,
+    Column("client", Key, ForeignKey("devices.id", ondelete="CASCADE"), primary_key=True),
+    Column("server", Key, primary_key=True),
+    Column("protocol", Key, primary_key=True),
+    Column("port", Integer, primary_key=True),
+    required("first_seen", BigInteger),
+    Index("links_by_server", "server", "first_seen"),
+    Index("links_by_first_seen", "first_seen"),
+    sqlite_with_rowid=False,
+)
+
+# What deleted incidents showed of a device, so that no later baseline takes it for benign.
+marks = Table(
+    "marks",
+    metadata,
+    Column("device", Key, primary_key=True),
+    Column("kind", Key, primary_key=True),
+    Column("server", Key, primary_key=True),
+    Column("port", Integer, primary_key=True),
+    required("since", BigInteger),
 )
 
 # Rows are only ever added. One of the kind "revert" takes back the verdict that it names.

@@ -1,19 +1,30 @@
 """What people have said of incidents. The record only grows: taking a verdict back is an entry too."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from sqlalchemy import Connection, Row, exists, func, insert, select, update
 
 from wardwatch.errors import InputError
 from wardwatch.sensor.events import moment
-from wardwatch.sensor.store.database import Database
+from wardwatch.sensor.families import BY_NAME
 from wardwatch.sensor.store.records import key, microseconds, now, storable
 from wardwatch.sensor.store.schema import devices, incidents, verdicts
+from wardwatch.sensor.store.tallies import Tallies
+
+MAX_VERDICTS = 500
+
+T = TypeVar("T")
 
 _reversals = verdicts.alias("reversals")
 STANDS = (verdicts.c.kind != "revert") & ~exists().where(_reversals.c.reverts == verdicts.c.id)
+_GIVEN = (
+    select(verdicts, _reversals.c.time.label("reverted"), _reversals.c.author.label("reverted_by"))
+    .outerjoin_from(verdicts, _reversals, _reversals.c.reverts == verdicts.c.id)
+    .where(verdicts.c.kind != "revert")
+)
 
 
 @dataclass(frozen=True)
@@ -32,66 +43,120 @@ class Verdict:
     reverted_by: str | None
 
 
-class Verdicts(Database):
+class Verdicts(Tallies):
     def add_verdict(self, incident_id: str, kind: str, family: str | None = None, by: str = "", note: str = "") -> int:
         """Returns its id. It becomes the incident's current verdict. An attack's family defaults to the incident's."""
+        return self.add_verdicts([incident_id], kind, family, by, note)[0]
+
+    def add_verdicts(
+        self, incident_ids: Iterable[str], kind: str, family: str | None = None, by: str = "", note: str = ""
+    ) -> list[int]:
+        """One verdict on up to MAX_VERDICTS incidents, all or none. Returns an id for each distinct one, in order."""
         if kind not in ("attack", "false_alarm"):
             raise InputError(f"a verdict is attack or false_alarm, not {kind!r}")
+        _check_family(family)
+        ids = _distinct(key(id) for id in incident_ids)
         with self._writing() as connection:
-            found = connection.scalar(select(incidents.c.family).filter_by(id=key(incident_id)))
-            if found is None:
-                raise InputError(f"{self.name}: there is no incident {incident_id}")
-            named = key(family or found) if kind == "attack" else None
-            id = _append(connection, kind, by, note, incident=key(incident_id), family=named)
-            _refresh(connection, key(incident_id))
-            return id
+            rows = connection.execute(select(incidents.c.id, incidents.c.family).where(incidents.c.id.in_(ids)))
+            found = {row.id: family or row.family if kind == "attack" else None for row in rows}
+            if missing := [id for id in ids if id not in found]:
+                raise InputError(f"{self.name}: there is no incident {missing[0]}")
+            added = _append(connection, kind, by, note, [{"incident": id, "family": found[id]} for id in ids])
+            self._refresh(connection, ids)
+            return added
 
     def add_missed_attack(
         self, device: str, since: datetime, until: datetime, family: str | None = None, by: str = "", note: str = ""
     ) -> int:
         """Record an attack, by or on the device with this id, that raised no incident. Returns the verdict's id."""
+        _check_family(family)
         span = {"since": microseconds(since), "until": microseconds(until)}
         if span["until"] < span["since"]:
             raise InputError("a missed attack cannot end before it starts")
         with self._writing() as connection:
             if connection.scalar(select(devices.c.id).filter_by(id=key(device))) is None:
                 raise InputError(f"{self.name}: there is no device {device}")
-            return _append(connection, "missed", by, note, device=key(device), family=key(family), **span)
+            self._stamp(connection)
+            return _append(connection, "missed", by, note, [{"device": key(device), "family": family or None, **span}])[
+                0
+            ]
 
     def revert_verdict(self, id: int, by: str) -> None:
         """The incident's latest verdict that still stands becomes its current one."""
+        self.revert_verdicts([id], by)
+
+    def revert_verdicts(self, ids: Iterable[int], by: str) -> None:
+        """Up to MAX_VERDICTS of them, all or none."""
+        wanted = _distinct(ids)
+        query = select(verdicts.c.id, verdicts.c.incident).where(verdicts.c.id.in_([*map(_bounded, wanted)]), STANDS)
         with self._writing() as connection:
-            query = select(verdicts.c.incident).where(verdicts.c.id == id, STANDS)
-            found = connection.execute(query).first() if 0 < id < 2**31 else None
-            if found is None:
-                raise InputError(f"{self.name}: there is no verdict {id}, or it has been reverted")
-            _append(connection, "revert", by, "", reverts=id)
-            _refresh(connection, found.incident)
+            found = {row.id: row.incident for row in connection.execute(query)}
+            if missing := [id for id in wanted if id not in found]:
+                raise InputError(f"{self.name}: there is no verdict {missing[0]}, or it has been reverted")
+            _append(connection, "revert", by, "", [{"reverts": id} for id in wanted])
+            self._refresh(connection, [incident for incident in found.values() if incident])
 
-    def verdicts(self, incident_id: str | None = None, limit: int | None = None) -> list[Verdict]:
-        """All, or one incident's, newest first. Those that were reverted say when and by whom."""
-        query = (
-            select(verdicts, _reversals.c.time.label("reverted"), _reversals.c.author.label("reverted_by"))
-            .outerjoin_from(verdicts, _reversals, _reversals.c.reverts == verdicts.c.id)
-            .where(verdicts.c.kind != "revert")
-        )
-        if incident_id is not None:
-            query = query.where(verdicts.c.incident == key(incident_id))
-        return [_verdict(row) for row in self._read(query.order_by(verdicts.c.id.desc()).limit(limit))]
+    def verdicts(
+        self,
+        incident_id: str | None = None,
+        limit: int | None = None,
+        *,
+        device: str | None = None,
+        kind: str | None = None,
+        after: int | None = None,
+    ) -> list[Verdict]:
+        """All, or one incident's, newest first. Those that were reverted say when and by whom.
+
+        `device` gives the attacks that were missed on it and the verdicts on incidents that it is a party to. For the
+        next page, `after` is the id of this page's last.
+        """
+        v = verdicts.c
+        tests = [
+            v[name] == key(value) for name, value in (("incident", incident_id), ("kind", kind)) if value is not None
+        ]
+        if after is not None:
+            tests.append(v.id < _bounded(after))
+        if device is not None:
+            is_party = (incidents.c.attacker_device == key(device)) | (incidents.c.victim_device == key(device))
+            tests.append((v.device == key(device)) | v.incident.in_(select(incidents.c.id).where(is_party)))
+        return [_verdict(row) for row in self._read(_GIVEN.where(*tests).order_by(v.id.desc()).limit(limit))]
+
+    def verdict(self, id: int) -> Verdict | None:
+        return next(map(_verdict, self._read(_GIVEN.where(verdicts.c.id == _bounded(id)))), None)
+
+    def _refresh(self, connection: Connection, ids: list[Any]) -> None:
+        standing = select(verdicts.c.kind).where(verdicts.c.incident == incidents.c.id, STANDS)
+        current = standing.order_by(verdicts.c.id.desc()).limit(1).scalar_subquery()
+        judged = incidents.c.id.in_(ids)
+        with self._recounting(connection, judged):
+            connection.execute(update(incidents).where(judged).values(verdict=func.coalesce(current, "none")))
 
 
-def _append(connection: Connection, kind: str, by: str, note: str, **about: object) -> int:
+def _check_family(family: str | None) -> None:
+    if family and family not in BY_NAME:
+        raise InputError(f"a family is one of {', '.join(BY_NAME)}, not {family[:50]!r}")
+
+
+def _distinct(ids: Iterable[T]) -> list[T]:
+    found = list(dict.fromkeys(ids))
+    if len(found) > MAX_VERDICTS:
+        raise InputError(f"at most {MAX_VERDICTS} verdicts can be given or reverted at once, not {len(found):,}")
+    return found
+
+
+def _bounded(id: int) -> int:
+    return max(0, min(id, 2**31 - 1))
+
+
+def _append(connection: Connection, kind: str, by: str, note: str, about: list[dict[str, Any]]) -> list[int]:
     if not by.strip():
         raise InputError("a verdict needs the name of who gives it")
-    entry = insert(verdicts).values(kind=kind, time=now(), author=storable(by), note=storable(note), **about)
-    id: int = connection.execute(entry).inserted_primary_key[0]  # type: ignore[index]
-    return id
-
-
-def _refresh(connection: Connection, incident: str | None) -> None:
-    standing = select(verdicts.c.kind).where(verdicts.c.incident == incident, STANDS)
-    current = standing.order_by(verdicts.c.id.desc()).limit(1).scalar_subquery()
-    connection.execute(update(incidents).filter_by(id=incident).values(verdict=func.coalesce(current, "none")))
+    last = connection.scalar(select(func.max(verdicts.c.id))) or 0
+    entry = {"kind": kind, "time": now(), "author": storable(by), "note": storable(note)}
+    if about:
+        connection.execute(insert(verdicts), [entry | each for each in about])
+    # Writers take turns, so the rows past the last are these.
+    return list(connection.scalars(select(verdicts.c.id).where(verdicts.c.id > last).order_by(verdicts.c.id)))
 
 
 def _verdict(row: Row[*tuple[Any, ...]]) -> Verdict:

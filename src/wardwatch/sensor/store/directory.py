@@ -1,0 +1,184 @@
+"""Listing and searching devices, from narrow tables that are written beside their records."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, Row, Table, bindparam, delete, func, select
+
+from wardwatch.errors import InputError
+from wardwatch.sensor.events import Criticality, moment
+from wardwatch.sensor.inventory.devices import Device, Service
+from wardwatch.sensor.store.addresses import address_key
+from wardwatch.sensor.store.database import BATCH, Database
+from wardwatch.sensor.store.records import key
+from wardwatch.sensor.store.schema import device_addresses, directory, links, sightings
+from wardwatch.sensor.store.search import device_tests, folded
+
+CRITICALITIES: tuple[Criticality | None, ...] = (None, "low", "medium", "high")
+
+d = directory.c
+_ORDERS: dict[str, tuple[Any, ...]] = {
+    "last_seen": (d.last_seen.desc(),),
+    "first_seen": (d.first_seen.desc(),),
+    "name": (d.sort_name,),
+    "address": (d.address_key.nulls_last(),),
+    "vendor": (func.lower(d.vendor).nulls_last(), d.sort_name),
+    "ward": (func.lower(d.ward).nulls_last(), d.sort_name),
+    "criticality": (d.criticality.desc(), d.sort_name),
+}
+DEVICE_ORDERS = tuple(_ORDERS)
+
+
+@dataclass(frozen=True)
+class DeviceEntry:
+    id: str
+    name: str  # from the asset list, or else its host name, equipment, address or id
+    address: str | None  # the latest
+    mac: str | None
+    vlan: int | None
+    vendor: str | None
+    ward: str | None
+    criticality: Criticality | None
+    is_listed: bool
+    applications: tuple[str, ...]
+    first_seen: datetime
+    last_seen: datetime
+
+
+@dataclass(frozen=True)
+class DevicePage:
+    devices: list[DeviceEntry]
+    total: int  # of those that match, on any page
+
+
+@dataclass(frozen=True)
+class Caller:
+    device: DeviceEntry
+    service: Service
+    first_seen: datetime
+
+
+class Directory(Database):
+    def device_page(
+        self,
+        search: str | None = None,
+        *,
+        ward: str | None = None,
+        criticality: str | None = None,
+        vlan: int | None = None,
+        listed: bool | None = None,
+        application: str | None = None,
+        sensor: str | None = None,
+        since: datetime | None = None,
+        order: str = "last_seen",
+        offset: int = 0,
+        limit: int = 100,
+    ) -> DevicePage:
+        """Those that pass every filter. `since` is when they were first seen, and `order` is one of DEVICE_ORDERS.
+
+        `search` is an id, an address or its start, a network, a MAC or its start, or part of any name, vendor or ward.
+        """
+        if order not in _ORDERS:
+            raise InputError(f"devices are ordered by {', '.join(_ORDERS)}, not {order!r}")
+        if criticality not in CRITICALITIES:
+            raise InputError(f"a criticality is low, medium or high, not {criticality!r}")
+        wanted = {
+            "ward": key(ward),
+            "criticality": CRITICALITIES.index(criticality) or None,
+            "vlan": vlan and _bounded(vlan),
+            "is_listed": listed,
+        }
+        tests = [d[name] == value for name, value in wanted.items() if value is not None]
+        if application:
+            tests.append(d.applications.contains(f" {key(application)} ", autoescape=True))
+        if sensor:
+            tests.append(d.id.in_(select(sightings.c.device).filter_by(sensor=key(sensor))))
+        if since:
+            tests.append(d.first_seen >= since.timestamp())
+        with self._connected() as connection:
+            tests += device_tests(connection, search or "")
+            page = select(d.id).where(*tests).order_by(*_ORDERS[order], d.id)
+            page = page.offset(_bounded(offset)).limit(_bounded(limit))
+            rows = connection.execute(select(directory).where(d.id.in_(page)).order_by(*_ORDERS[order], d.id)).all()
+            total = connection.execute(select(func.count()).select_from(directory).where(*tests)).scalar_one()
+        return DevicePage(list(map(_entry, rows)), total)
+
+    def wards(self) -> list[str]:
+        """Those that some device is on, in order."""
+        return [row.ward for row in self._read(select(d.ward).where(d.ward != "").distinct().order_by(d.ward))]
+
+    def device_names(self, ids: Iterable[str]) -> dict[str, str]:
+        """What to call each of these that is a stored device. A name may be from DHCP or mDNS, and so a person's."""
+        keys = list({key(id) for id in ids})
+        batches = (keys[start : start + BATCH] for start in range(0, len(keys), BATCH))
+        return {id: name for some in batches for id, name in self._read(select(d.id, d.name).where(d.id.in_(some)))}
+
+    def callers(self, id: str, limit: int | None = 100) -> tuple[list[Caller], int]:
+        """The links that other devices have opened to this one, the newest first, and how many there are in all."""
+        k = links.c
+        some = select(links).filter_by(server=key(id)).order_by(k.first_seen.desc(), k.client, k.port).limit(limit)
+        link = some.subquery().c
+        query = select(directory, link.protocol, link.port, link.first_seen.label("began")).where(d.id == link.client)
+        rows = self._read(query.order_by(link.first_seen.desc(), link.client, link.port))
+        found = [Caller(_entry(row), Service(id, row.protocol, row.port), moment(row.began * 10**9)) for row in rows]
+        return found, self._read(select(func.count()).where(k.server == key(id)))[0][0]
+
+    def count_links(self, since: datetime | None = None) -> int:
+        """Of all devices; with `since`, those that were first seen then or later."""
+        tests = [links.c.first_seen >= int(since.timestamp())] if since else []
+        count: int = self._read(select(func.count()).select_from(links).where(*tests))[0][0]
+        return count
+
+    def _enter(self, connection: Connection, saved: list[Device], before: Mapping[Any, Device]) -> None:
+        """Only what has changed is written, since most links are the same from one save to the next."""
+        self._put(connection, directory, [entry_row(device) for device in saved])
+        earlier = [before[key(device.id)] for device in saved if key(device.id) in before]
+        for table, rows_of in ((device_addresses, address_rows), (links, link_rows)):
+            old, new = ({row for device in devices for row in rows_of(device)} for devices in (earlier, saved))
+            if gone := _mappings(table, old - new):
+                names = table.primary_key.c.keys()
+                connection.execute(delete(table).filter_by(**{name: bindparam(name) for name in names}), gone)
+            self._put(connection, table, _mappings(table, new - old))
+
+
+def entry_row(device: Device) -> dict[str, object]:
+    address = next(iter(device.addresses), None)
+    names = device.name, *device.host_names, *device.equipment
+    name = next(filter(None, (*names, address)), device.id)
+    return {
+        **{name: key(getattr(device, name)) for name in ("id", "mac", "vendor", "ward")},
+        **{name: getattr(device, name) for name in ("first_seen", "last_seen", "vlan", "is_listed")},
+        "name": key(name),
+        "sort_name": key(folded(name)) if any(names) else f"\U0010ffff{address_key(name)}",  # the nameless go last
+        "address": key(address),
+        "address_key": address and address_key(address),
+        "criticality": CRITICALITIES.index(device.criticality),
+        "applications": key(f" {' '.join(device.applications)} "),
+        "words": folded(device.vendor, device.ward, *names)[:1000],
+    }
+
+
+def address_rows(device: Device) -> list[tuple[object, ...]]:
+    return [(key(device.id), address_key(address)) for address in device.addresses]
+
+
+def link_rows(device: Device) -> list[tuple[object, ...]]:
+    client = key(device.id)
+    return [(client, key(to.server), key(to.protocol), to.port, link.first_seen) for to, link in device.links.items()]
+
+
+def _mappings(table: Table, rows: set[tuple[object, ...]]) -> list[dict[str, object]]:
+    names = table.c.keys()
+    return [dict(zip(names, row, strict=True)) for row in sorted(rows)]
+
+
+def _bounded(number: int) -> int:
+    return max(0, min(number, 2**31 - 1))
+
+
+def _entry(row: Row[*tuple[Any, ...]]) -> DeviceEntry:
+    given = row.id, row.name, row.address, row.mac, row.vlan, row.vendor, row.ward, CRITICALITIES[row.criticality]
+    seen = moment(row.first_seen * 10**9), moment(row.last_seen * 10**9)
+    return DeviceEntry(*given, row.is_listed, tuple(row.applications.split()), *seen)

@@ -1,0 +1,57 @@
+"""What must be put right when old incidents are deleted."""
+
+import time
+
+from sqlalchemy import ColumnElement, Connection, Table, case, delete, exists, select
+
+from wardwatch.sensor.policy.shown import Mark, Shown
+from wardwatch.sensor.store.database import BATCH
+from wardwatch.sensor.store.devices import Devices
+from wardwatch.sensor.store.incidents import read_incidents
+from wardwatch.sensor.store.retention import _PAUSE_SECONDS, Retention
+from wardwatch.sensor.store.schema import incidents, marks, party_names
+from wardwatch.sensor.store.tallies import Tallies
+
+c = incidents.c
+
+
+class Expiry(Retention, Devices, Tallies):
+    def marks(self) -> list[Mark]:
+        """What deleted incidents showed. Their devices' links stay, and must not pass for benign."""
+        return [Mark(*row) for row in self._read(select(marks))]
+
+    def _delete(self, table: Table, tests: list[ColumnElement[bool]]) -> int:
+        if table is not incidents:
+            return super()._delete(table, tests)
+        # Ordered, and with its facets written so, the query takes the index of when they were stored.
+        some = select(c.id).where(tests[0], *(test.is_(True) for test in tests[1:])).order_by(c.stored).limit(BATCH)
+        if not self._read(some):
+            return 0
+        shown, total = Shown({device.id: device for device in self.devices()}), 0
+        while True:
+            with self._writing() as connection:
+                ids = connection.scalars(some).all()
+                for stored in read_incidents(connection, ids, evidence=True):
+                    shown.add(stored.incident)
+                self._mark(connection, shown.take_marks())
+                self._expire(connection, c.id.in_(ids))
+            total += len(ids)
+            if len(ids) < BATCH:
+                return total
+            time.sleep(_PAUSE_SECONDS)
+
+    def _mark(self, connection: Connection, found: list[Mark]) -> None:
+        if found:
+            insert = self._backend.insert(marks)
+            new, old = insert.excluded.since, marks.c.since
+            earliest = {"since": case((new < old, new), else_=old)}
+            upsert = insert.on_conflict_do_update(index_elements=marks.primary_key, set_=earliest)
+            connection.execute(upsert, [mark._asdict() for mark in found])
+
+    def _expire(self, connection: Connection, which: ColumnElement[bool]) -> None:
+        roles = c.attacker_device, c.victim_device
+        parties = {id for row in connection.execute(select(*roles).where(which)) for id in row}
+        with self._recounting(connection, which):
+            connection.execute(delete(incidents).where(which))
+        unused = (~exists().where(role == party_names.c.id) for role in roles)
+        connection.execute(delete(party_names).where(party_names.c.id.in_(parties), *unused))
