@@ -8,7 +8,6 @@ import typer
 from typer import Argument, Option
 
 from wardwatch.cli.store_option import StoreUrl
-from wardwatch.errors import InputError
 from wardwatch.output import printable
 
 if TYPE_CHECKING:
