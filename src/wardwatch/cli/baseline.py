@@ -2,9 +2,6 @@
 
 import getpass
 import logging
-import re
-from collections.abc import Iterator
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,13 +11,11 @@ from wardwatch.cli.store_option import StoreUrl
 from wardwatch.output import printable
 
 if TYPE_CHECKING:
-    from wardwatch.sensor.policy.baseline import Baseline
+    from wardwatch.sensor.policy.acceptance import Summary
     from wardwatch.sensor.policy.rules import Rule
 
 log = logging.getLogger(__name__)
 app = typer.Typer(help="Review and accept what the devices usually do.", no_args_is_help=True)
-
-_ID = re.compile(r"\d+/[0-9a-f:.]*[0-9a-f]")
 
 Config = Annotated[Path | None, typer.Option(help="A sensor's settings, for their store and deny rules.")]
 
@@ -34,20 +29,20 @@ def show(
     as_json: Annotated[bool, typer.Option("--json", help="The whole baseline as JSON.")] = False,
 ) -> None:
     """Show the accepted baseline or, while there is none, the one that has been learned."""
-    from wardwatch.sensor.policy.acceptance import accepted_baseline, proposed_baseline
+    from wardwatch.sensor.policy.acceptance import EXAMPLES, accepted_baseline, proposed_baseline, summary_of
     from wardwatch.sensor.store import Store
 
     url, rules = _site(store, config)
     with Store(url, create=False) as opened:
         accepted = None if proposed else accepted_baseline(opened)
         baseline = accepted or proposed_baseline(opened, "nobody", rules)
-        names = {device.id: device.name or next(iter(device.addresses), "") for device in opened.devices()}
+        summary = summary_of(opened, baseline, None if full else EXAMPLES)
     if not accepted:
         log.info("this is a proposal; `wardwatch baseline accept` puts it in force")
     if as_json:
         typer.echo(baseline.to_json())
     else:
-        _print(baseline, bool(accepted), None if full else 10, names)
+        _print(summary, bool(accepted))
 
 
 @app.command()
@@ -57,14 +52,14 @@ def accept(
     by: Annotated[str | None, typer.Option(help="Who accepts it.", show_default="your login")] = None,
 ) -> None:
     """Accept all that the stored devices have done, but for what incidents showed. Departures are then incidents."""
-    from wardwatch.sensor.policy.acceptance import accept_baseline, proposed_baseline
+    from wardwatch.sensor.policy.acceptance import accept_baseline, proposed_baseline, summary_of
     from wardwatch.sensor.store import Store
 
     url, rules = _site(store, config)
     with Store(url, create=False) as opened:
         baseline = proposed_baseline(opened, getpass.getuser() if by is None else by, rules)
         accept_baseline(opened, baseline)
-    _print(baseline, True, 0, {})
+        _print(summary_of(opened, baseline, 0), True)
     if baseline.until - baseline.since < 86400 * 0.95:
         log.warning("it rests on less than a day, so nightly and weekly habits will show as incidents")
 
@@ -77,32 +72,14 @@ def _site(store: str | None, config: Path | None) -> tuple[str, tuple["Rule", ..
     return store or settings.store or default_url(), settings.rules
 
 
-def _print(baseline: "Baseline", is_accepted: bool, most: int | None, names: dict[str, str]) -> None:
-    since, until = (
-        f"{datetime.fromtimestamp(second, UTC):%Y-%m-%d %H:%M}" for second in (baseline.since, baseline.until)
-    )
+def _print(summary: "Summary", is_accepted: bool) -> None:
     if is_accepted:
-        typer.echo(printable(f"Accepted by {baseline.by} on {baseline.accepted:%Y-%m-%d %H:%M} UTC"))
-    typer.echo(f"Learned from {len(baseline.devices):,} devices, {since} to {until} UTC")
-    for title, entries in _sections(baseline):
-        typer.echo(f"{title}: {len(entries):,}")
-        for entry in entries[:most]:
-            typer.echo(printable(f"  {_ID.sub(lambda id: _named(id[0], names), entry)}"))
-        if most and len(entries) > most:
-            typer.echo(f"  and {len(entries) - most:,} more (--full lists them)")
-
-
-def _named(id: str, names: dict[str, str]) -> str:
-    name = names.get(id)
-    return f"{name} ({id})" if name and name not in id else id
-
-
-def _sections(baseline: "Baseline") -> Iterator[tuple[str, list[str]]]:
-    yield "SMB, RDP, SSH and Telnet peers", sorted("{} to {}: {}".format(*each) for each in baseline.remote_access)
-    yield "File servers", sorted(baseline.file_servers)
-    yield "DICOM hosts", sorted(baseline.dicom_hosts)
-    yield "Devices' uses of the internet", sorted(map(": ".join, baseline.outbound))
-    yield "Internet peers of medical devices", sorted(map(": ".join, baseline.clouds))
-    yield "Services open to the internet", sorted(map(": ".join, baseline.inbound))
-    uploads = sorted((-size, key) for key, size in baseline.uploads.items() if not key.startswith("to "))
-    yield "Uploads", [f"{key}: {-size / 1e6:,.0f} MB in 10 minutes" for size, key in uploads]
+        typer.echo(printable(f"Accepted by {summary.by} on {summary.accepted:%Y-%m-%d %H:%M} UTC"))
+    span = f"{summary.since:%Y-%m-%d %H:%M} to {summary.until:%Y-%m-%d %H:%M} UTC"
+    typer.echo(f"Learned from {summary.devices:,} devices, {span}")
+    for title, total, entries in summary.sections:
+        typer.echo(f"{title}: {total:,}")
+        for entry in entries:
+            typer.echo(printable(f"  {entry}"))
+        if 0 < len(entries) < total:
+            typer.echo(f"  and {total - len(entries):,} more (--full lists them)")

@@ -34,6 +34,9 @@ def incidents(
     sensor: Annotated[str | None, Option(metavar="NAME", help="The sensor that reported it.")] = None,
     device: Annotated[str | None, Option(metavar="ID", help="Either party: a device's id, MAC or address.")] = None,
     address: Annotated[str | None, Option(metavar="IP", help="Either party's address, or the attacker's MAC.")] = None,
+    search: Annotated[
+        str | None, Option(metavar="TEXT", help="An id, address, network, MAC, family, port or part of a name.")
+    ] = None,
     limit: Annotated[int, Option(min=1, metavar="N", help="Show the newest N.")] = 50,
     as_json: Annotated[bool, Option("--json", help="Print a JSON list, newest first.")] = False,
 ) -> None:
@@ -60,6 +63,7 @@ def incidents(
                 sensor=sensor,
                 device=device and one_device(opened, device).id,
                 address=address and canonical(address),
+                search=search,
                 limit=min(limit, sys.maxsize - 1) + 1,
                 evidence=False,
             )

@@ -1,7 +1,7 @@
 """What an engineer has accepted as the site's ordinary behaviour."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
@@ -13,6 +13,7 @@ from wardwatch.sensor.events import Incident
 from wardwatch.sensor.inventory.devices import Contact, Device, Link, Service
 from wardwatch.sensor.policy.hosts import is_internet
 from wardwatch.sensor.policy.rules import Rule, rule_for
+from wardwatch.sensor.policy.shown import Mark, Shown
 
 INTERNET = "internet"
 MEDICAL = frozenset({"HL7", "DICOM", "MQTT", "CoAP"})
@@ -83,15 +84,26 @@ def upload_key(client: str | None, server: str) -> str:
 
 
 def baseline_of(
-    devices: Iterable[Device], by: str, incidents: Iterable[Incident] = (), rules: Sequence[Rule] = ()
+    devices: Iterable[Device],
+    by: str,
+    incidents: Iterable[Incident] = (),
+    rules: Sequence[Rule] = (),
+    marks: Iterable[Mark] = (),
+    false_alarms: Iterable[Incident] = (),
 ) -> Baseline:
-    """All that the devices did, but for what the incidents showed and what the rules deny."""
+    """All that the devices did, but for what the incidents showed and what the rules deny.
+
+    The marks are of deleted incidents, and the false alarms can lift them.
+    """
     known = {device.id: device for device in devices}
     if not known:
         raise InputError("there are no devices to learn a baseline from; run detect or watch with this store first")
     if not by.strip():
         raise InputError("a baseline needs the name of whoever accepts it")
-    shown = _Shown(known, incidents)
+    shown = Shown(known)
+    for incident in incidents:
+        shown.add(incident)
+    shown.restore(marks, false_alarms)
     remote_access, outbound, clouds, dicom_hosts = set(), set(), set(), set[str]()
     uploads: dict[str, int] = {}
     for device, service, link in _benign_links(known, shown, rules):
@@ -126,54 +138,8 @@ def baseline_of(
     )
 
 
-class _Shown:
-    """The links that incidents showed. An incident lists only so many, so what began during it counts as well."""
-
-    def __init__(self, devices: Mapping[str, Device], incidents: Iterable[Incident]) -> None:
-        holders = defaultdict(list)
-        for device in devices.values():
-            for address in device.addresses:
-                holders[address].append(device.id)
-        self.reached_from_outside: set[str] = set()
-        self._links: set[tuple[str, str, int | None]] = set()
-        self._spans: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)  # by client
-        self._crowds: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)  # by server
-        self._clouds: dict[tuple[str, int | None], float] = {}  # a client's port on the internet, and since when
-        for incident in incidents:
-            span = incident.first_seen.timestamp() - 1, incident.last_seen.timestamp() + 1
-            exchanges = [(each.src, each.dst, each.dst_port) for each in incident.evidence.exchanges]
-            for src, dst, port in exchanges or [(incident.attacker, incident.victim, incident.dst_port)]:
-                clients, servers = holders.get(src, [src]), holders.get(dst, [dst])
-                if src == incident.attacker and incident.attacker_device:
-                    clients = [incident.attacker_device.id]
-                if dst == incident.victim and incident.victim_device:
-                    servers = [incident.victim_device.id]
-                self._links.update((client, server, port) for client in clients for server in servers)
-                for client in clients:
-                    if is_internet(client):
-                        self.reached_from_outside.update(servers)
-                    if span not in self._spans[client][-1:]:
-                        self._spans[client].append(span)
-                    if is_internet(servers[0]):
-                        self._clouds[client, port] = min(span[0], self._clouds.get((client, port), span[0]))
-                for server in servers if incident.attackers > len(exchanges) > 1 else ():
-                    if span not in self._crowds[server][-1:]:
-                        self._crowds[server].append(span)
-
-    def has(self, client: str, service: Service, link: Link) -> bool:
-        spans = (*self._spans.get(client, ()), *self._crowds.get(service.server, ()))
-        return (
-            any((client, service.server, port) in self._links for port in (service.port, None))
-            or any(start <= link.first_seen <= end for start, end in spans)
-            or (
-                link.first_seen >= self._clouds.get((client, service.port), float("inf"))
-                and is_internet(service.server)
-            )
-        )
-
-
 def _benign_links(
-    devices: Mapping[str, Device], shown: _Shown, rules: Sequence[Rule]
+    devices: Mapping[str, Device], shown: Shown, rules: Sequence[Rule]
 ) -> Iterator[tuple[Device, Service, Link]]:
     for device in devices.values():
         for service, link in device.links.items():

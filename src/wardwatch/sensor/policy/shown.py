@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from math import inf
+from math import ceil, floor, inf
 from typing import NamedTuple
 
 from wardwatch.sensor.events import Incident
@@ -59,7 +59,7 @@ class Shown:
                 if server in self._devices and is_internet(client):
                     self.reached_from_outside.add(server)
             elif port is not None and is_internet(server):
-                self._cloud(client, port, -int(-start // 1))
+                self._cloud(client, port, ceil(start))
 
     def has(self, client: str, service: Service, link: Link) -> bool:
         return (client, service.server, service.port) in self._links or (
@@ -113,7 +113,7 @@ class Shown:
 
     def _take(self, links: list[tuple[int, LinkKey]], start: float, end: float) -> None:
         """Each is taken once, so a busy device's many incidents do not go over its links again and again."""
-        during = slice(bisect_left(links, (start,)), bisect_left(links, (end // 1 + 1,)))
+        during = slice(bisect_left(links, (start,)), bisect_left(links, (floor(end) + 1,)))
         self._links.update(key for _, key in links[during])
         del links[during]
 

@@ -28,7 +28,7 @@ class Devices(Directory):
         """Merge them with what is stored, a few hundred to a transaction. Saving the same again changes nothing."""
         waiting = iter(seen)
         # As they would be read back, so that text that had to be spelled out matches its stored form.
-        while batch := [_device(*_texts(device)) for device in islice(waiting, BATCH)]:
+        while batch := [load_device(*_texts(device)) for device in islice(waiting, BATCH)]:
             with self._writing() as connection:
                 self._save(connection, batch, key(sensor))
 
@@ -59,7 +59,7 @@ class Devices(Directory):
 
     def _devices(self, *tests: ColumnElement[bool]) -> list[Device]:
         query = select(devices.c.body, devices.c.links).where(*tests).order_by(devices.c.id)
-        return [_device(body, links) for body, links in self._read(query)]
+        return [load_device(body, links) for body, links in self._read(query)]
 
     def _save(self, connection: Connection, batch: list[Device], sensor: str | None) -> None:
         found = connection.execute(select(devices).where(devices.c.id.in_([key(device.id) for device in batch])))
@@ -110,14 +110,14 @@ def _either(new: Any, old: Any) -> Any:
 
 
 def _known(row: Row[*tuple[Any, ...]]) -> tuple[str, tuple[Device, str | None]]:
-    return row.id, (_device(row.body, row.links), row.listed_by)
+    return row.id, (load_device(row.body, row.links), row.listed_by)
 
 
 def _texts(device: Device) -> tuple[str, str]:
     return dump(device, without="links"), dump(list(device.links.items()))
 
 
-def _device(body: str, links: str) -> Device:
+def load_device(body: str, links: str) -> Device:
     device = load(Device, body)
     device.links = dict(load(_Links, links))
     return device

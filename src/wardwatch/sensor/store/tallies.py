@@ -30,13 +30,8 @@ class Tallies(Database):
         self._count(connection, change)
 
     def _count(self, connection: Connection, change: Counter[tuple[Any, ...]]) -> None:
-        over_time, overall = Counter[tuple[Any, ...]](), Counter[tuple[Any, ...]]()
-        for (first_seen, family, severity, is_open, is_suppressed, verdict), count in change.items():
-            overall[severity, is_open, is_suppressed, verdict] += count
-            for span in () if is_suppressed else SPANS:
-                over_time[span, first_seen // (span * 1_000_000) * span, family, severity] += count
-        self._increase(connection, tallies, over_time)
-        self._increase(connection, totals, overall)
+        for table, counts in tallied(change):
+            self._increase(connection, table, counts)
         self._stamp(connection)
 
     def _stamp(self, connection: Connection) -> None:
@@ -50,3 +45,13 @@ class Tallies(Database):
             connection.execute(insert.on_conflict_do_update(index_elements=keys, set_=added), rows)
         if lowered := [row for row in rows if row["value"] < 0]:
             connection.execute(delete(table).filter_by(value=0, **{name: bindparam(name) for name in keys}), lowered)
+
+
+def tallied(facts: Counter[tuple[Any, ...]]) -> list[tuple[Table, Counter[tuple[Any, ...]]]]:
+    """From the number of incidents with each set of FACTS to each table's counts, by its key."""
+    over_time, overall = Counter[tuple[Any, ...]](), Counter[tuple[Any, ...]]()
+    for (first_seen, family, severity, is_open, is_suppressed, verdict), count in facts.items():
+        overall[severity, is_open, is_suppressed, verdict] += count
+        for span in () if is_suppressed else SPANS:
+            over_time[span, first_seen // (span * 1_000_000) * span, family, severity] += count
+    return [(tallies, over_time), (totals, overall)]

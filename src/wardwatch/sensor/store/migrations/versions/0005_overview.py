@@ -5,6 +5,8 @@ from typing import Any
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Integer, Text
 
+from wardwatch.sensor.store.migrations.reindex import reindex
+
 revision = "0005"
 down_revision = "0004"
 
@@ -70,3 +72,4 @@ def upgrade() -> None:
         *keys(device=Key, kind=Key, server=Key, port=Integer),
         required("since", BigInteger),
     )
+    reindex(op.get_bind())
