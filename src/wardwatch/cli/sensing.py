@@ -3,7 +3,6 @@
 import logging
 import os
 import signal
-import sys
 from collections.abc import Callable, Iterable
 from contextlib import closing, nullcontext
 from dataclasses import replace
@@ -101,7 +100,7 @@ def _read_files(sensor: "Sensor", settings: "Settings", send: Callable[[Any], No
     from wardwatch.sensor.service.once import run_once
 
     found: list[Incident | Notice] = []
-    is_in_the_way = send is not None and sys.stdout.isatty()  # of lines that go straight to the same terminal
+    is_in_the_way = send is not None and os.isatty(1)  # of lines that go straight to the same terminal
     bar = nullcontext(lambda done: None) if is_in_the_way else progress_bar("Reading", sensor.stream.size)
     try:
         with bar as show, closing(run_once(sensor, settings, show)) as events:

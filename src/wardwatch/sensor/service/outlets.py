@@ -17,6 +17,8 @@ class Screen:
         self._format, self._sensor = format, sensor
 
     def send(self, events: Sequence[Event]) -> None:
+        if sys.stdout is None:  # it was closed, and its number may now be another file's
+            return
         # Python would wait at exit for a thread that is stuck inside `sys.stdout`.
         unwritten = "".join(map(self._text, events)).encode(sys.stdout.encoding, "backslashreplace")
         while unwritten:

@@ -44,7 +44,8 @@ class Service:
         if self._link:
             self._outputs[f"store {self._link.place}"] = self._link
             try:
-                self._steer(self._link)
+                self._link.steer()
+                self._follow(self._link)
             except OSError:  # an outage, which the queue will outlast
                 self._model.fall_back()
         self._ended, self._is_asked_to_reload = threading.Event(), False
@@ -67,6 +68,7 @@ class Service:
             running.enter_context(self._repeating(self._pulse, _PULSE_SECONDS))
             if link := self._link:
                 running.enter_context(self._repeating(lambda: self._sync(link), _SYNC_SECONDS))
+                running.enter_context(self._repeating(lambda: self._follow(link), _SYNC_SECONDS))
                 running.enter_context(self._repeating(lambda: self._prune(link), _PRUNE_SECONDS))
             running.callback(self._ended.set)
             log.info("listening on %s", self._monitor.health().source)
@@ -128,12 +130,11 @@ class Service:
             what = "its rules, its asset list and the model" if is_asked else "the model"
             self._news.put(f"The sensor has taken up {what} {self._model.name}.")
 
-    def _steer(self, link: StoreLink) -> None:
-        link.steer()
+    def _follow(self, link: StoreLink) -> None:
         self._model.follow(link.store, self._settings.name)
 
     def _sync(self, link: StoreLink) -> None:
-        self._steer(link)
+        link.steer()
         link.save()
 
     def _prune(self, link: StoreLink) -> None:
