@@ -2,4 +2,19 @@
 
 from fastapi import APIRouter
 
-router = APIRouter(include_in_schema=False)
+from wardwatch.console.pages import (
+    baseline,
+    devices,
+    export,
+    frame,
+    incident,
+    incidents,
+    models,
+    overview,
+    suppressions,
+    verdicts,
+)
+
+router = APIRouter()
+for _page in (frame, overview, export, incidents, incident, verdicts, devices, baseline, suppressions, models):
+    router.include_router(_page.router)

@@ -1,0 +1,103 @@
+"""The inventory, and each device's page."""
+
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi.responses import HTMLResponse
+
+from wardwatch.console.context import CurrentUser, TheStore
+from wardwatch.console.pages.frame import Field, back_to, page, problem_in
+from wardwatch.console.pages.wording import for_field, from_field
+from wardwatch.errors import InputError
+from wardwatch.sensor.store import Store
+
+router = APIRouter()
+
+PAGE = 50
+_MOST_LINKS, _MOST_INCIDENTS = 25, 10
+_ORDERS = {
+    "criticality": "Criticality",
+    "name": "Name",
+    "address": "Address",
+    "vendor": "Vendor",
+    "ward": "Ward",
+    "last_seen": "Last seen",
+    "first_seen": "Newest",
+}
+
+
+@router.get("/devices")
+def devices(
+    request: Request,
+    store: TheStore,
+    search: str = "",
+    ward: str = "",
+    criticality: str = "",
+    application: str = "",
+    order: str = "criticality",
+    start: Annotated[int, Query(ge=0)] = 0,
+) -> HTMLResponse:
+    chosen = {"search": search.strip(), "ward": ward, "criticality": criticality, "application": application}
+    filters: dict[str, Any] = {name: value for name, value in chosen.items() if value}
+    return page(
+        request,
+        "devices.html",
+        found=store.device_page(**filters, order=order, offset=start, limit=PAGE),
+        chosen=filters,
+        order=order,
+        orders=_ORDERS,
+        wards=store.wards(),
+        start=start,
+        size=PAGE,
+    )
+
+
+@router.get("/devices/{id:path}")
+def device(request: Request, store: TheStore, id: str) -> HTMLResponse:
+    return _device_page(request, store, id, {})
+
+
+@router.post("/devices/{id:path}")
+def mark_missed(
+    request: Request,
+    store: TheStore,
+    user: CurrentUser,
+    id: str,
+    since: Field = "",
+    until: Field = "",
+    family: Field = "",
+    note: Field = "",
+) -> Response:
+    try:
+        given = store.add_missed_attack(id, from_field(since), from_field(until), family or None, user.name, note)
+    except InputError as error:
+        typed = {"since": since, "until": until, "family": family, "note": note}
+        return _device_page(request, store, id, typed, problem_in(error, store))
+    return back_to(f"/devices/{quote(id)}", "missed", [given])
+
+
+def _device_page(
+    request: Request, store: Store, id: str, typed: dict[str, str], problem: str | None = None
+) -> HTMLResponse:
+    found = store.device(id)
+    if found is None:
+        raise HTTPException(404, "There is no such device. It may have passed the store's retention period.")
+    links = sorted(found.links.items(), key=lambda item: -item[1].first_seen)
+    if request.query_params.get("peers") != "all":
+        del links[_MOST_LINKS:]
+    callers, caller_count = store.callers(id, _MOST_LINKS)
+    lately = {"since": for_field(found.last_seen - 3600), "until": for_field(found.last_seen)}
+    return page(
+        request,
+        "device.html",
+        device=found,
+        names=store.device_names([id, *(service.server for service, _ in links)]),
+        links=links,
+        callers=callers,
+        caller_count=caller_count,
+        found=store.incidents(device=id, limit=_MOST_INCIDENTS, evidence=False),
+        verdicts=store.verdicts(device=id, kind="missed", limit=50),
+        typed=typed or lately,
+        problem=problem,
+    )

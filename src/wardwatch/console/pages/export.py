@@ -1,0 +1,53 @@
+"""The incident list as CSV, however long it is."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from fastapi import APIRouter, Request
+from fastapi.responses import StreamingResponse
+
+from wardwatch.console.context import TheStore
+from wardwatch.console.pages.incidents import chosen_in, filters_of
+from wardwatch.output import for_spreadsheet, printable
+from wardwatch.sensor.store import StoredIncident
+
+router = APIRouter()
+
+BATCH = 500
+_OWN = (
+    *("id", "first_seen", "last_seen", "state", "family", "severity", "score", "attacker", "attacker_mac"),
+    *("attackers", "victim", "victims", "protocol", "dst_port", "vlan", "suppressed_by", "reason"),
+)
+_OF_DEVICES = [(role, fact) for role in ("attacker", "victim") for fact in ("name", "ward", "criticality")]
+_HEADINGS = (*_OWN, *map("_".join, _OF_DEVICES), "sensor", "verdict")
+
+
+@router.get("/incidents.csv")
+def export(request: Request, store: TheStore) -> StreamingResponse:
+    read = partial(store.incidents, **filters_of(chosen_in(request.query_params)), limit=BATCH, evidence=False)
+
+    def chunks(found: list[StoredIncident]) -> Iterator[str]:
+        yield "\N{BYTE ORDER MARK}" + _lines([_HEADINGS])  # by which Excel knows UTF-8
+        while found:
+            yield _lines(map(_cells, found))
+            found = read(after=(found[-1].incident.first_seen, found[-1].incident.id))
+
+    # The first batch is read now, while a bad search can still be refused.
+    saved_as = {"Content-Disposition": 'attachment; filename="incidents.csv"'}
+    return StreamingResponse(chunks(read()), media_type="text/csv", headers=saved_as)
+
+
+def _cells(stored: StoredIncident) -> list[str]:
+    incident = stored.incident
+    values = [getattr(incident, name) for name in _OWN]
+    values += [getattr(getattr(incident, f"{role}_device"), fact, None) for role, fact in _OF_DEVICES]
+    values += [stored.sensor, stored.verdict]
+    return ["" if value is None else for_spreadsheet(printable(str(value))) for value in values]
+
+
+def _lines(rows: Iterable[Iterable[str]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
+    return text.getvalue()

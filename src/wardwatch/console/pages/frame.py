@@ -1,0 +1,77 @@
+"""What every page shares: its wording, its live updates, and the word on what was just done."""
+
+import re
+import time
+from datetime import UTC, datetime
+from typing import Annotated, Any
+from urllib.parse import quote, urlencode
+
+from fastapi import APIRouter, Form, Request
+from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
+
+from wardwatch.console.context import TheStore, render, templates
+from wardwatch.console.pages import wording
+from wardwatch.console.pages.advice import ADVICE
+from wardwatch.errors import InputError
+from wardwatch.sensor.store import Store
+
+router = APIRouter()
+Field = Annotated[str, Form()]
+
+templates.finalize = wording.as_text
+templates.filters |= {
+    each.__name__: each for each in (wording.utc, wording.for_field, wording.span, wording.counted, wording.number)
+}
+templates.globals |= {
+    "link": wording.link,
+    "FAMILIES": ADVICE,
+    "SEVERITIES": wording.SEVERITIES,
+    "VERDICTS": wording.VERDICTS,
+}
+
+# An address carries only the key, so that a link cannot put words in the console's mouth.
+_OUTCOMES = {
+    "attack": "Marked as an attack",
+    "false_alarm": "Marked as a false alarm",
+    "missed": "Missed attack recorded",
+    "reverted": "Taken back",
+    "suppressed": "Suppression added",
+    "ended": "Suppression ended",
+    "discarded": "Candidate discarded",
+    "rolled_back": "Rolled back",
+}
+
+
+@router.get("/changes")
+def changes(store: TheStore) -> PlainTextResponse:
+    return PlainTextResponse(_stamp(store))
+
+
+def _stamp(store: Store) -> str:
+    """It also changes each minute, since a sensor that has died writes nothing."""
+    return f"{store.change_stamp()}.{store.revision()}.{int(time.time()) // 60}"
+
+
+def page(request: Request, template: str, /, **values: Any) -> HTMLResponse:
+    query = request.query_params
+    kept = urlencode([pair for pair in query.multi_items() if pair[0] not in ("done", "gave")])
+    shared = {
+        "address": quote(request.scope["path"]) + (kept and f"?{kept}"),
+        "outcome": _OUTCOMES.get(query.get("done", "")),
+        "gave": re.findall(r"[0-9]+", query.get("gave", "")),
+        "now": datetime.now(UTC),
+        "problem": None,
+    }
+    return render(request, template, 400 if values.get("problem") else 200, **shared | values)
+
+
+def back_to(address: str, done: str | None = None, gave: list[int] | None = None) -> RedirectResponse:
+    """Only ever to one of the console's own pages."""
+    own = address if re.fullmatch(r"/[a-z][!-\[\]-~]*", address) else "/incidents"
+    told = wording.link("", done=done, gave=gave and "-".join(map(str, gave)))
+    return RedirectResponse(own + (told.replace("?", "&") if "?" in own else told), 303)
+
+
+def problem_in(error: InputError, store: Store) -> str:
+    words = str(error).removeprefix(f"{store.name}: ")
+    return f"Not saved: {words}."

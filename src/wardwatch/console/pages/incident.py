@@ -1,0 +1,63 @@
+"""One incident's page."""
+
+from typing import NamedTuple
+
+from fastapi import APIRouter, HTTPException, Request
+from fastapi.responses import HTMLResponse
+
+from wardwatch.console.context import TheStore
+from wardwatch.console.pages.charts import Axes, axes_for
+from wardwatch.console.pages.frame import page
+from wardwatch.console.pages.wireshark import LEAD_SECONDS, display_filter
+from wardwatch.sensor.events import Incident
+from wardwatch.sensor.families import BY_NAME
+from wardwatch.sensor.store import Store
+from wardwatch.traffic.features import COLUMNS
+
+router = APIRouter()
+
+_WORDINGS = {column.name: column.wording + (column.unit and f" ({column.unit})") for column in COLUMNS}
+
+
+class Course(NamedTuple):
+    """How the evidence and the score went."""
+
+    wording: str
+    values: Axes
+    scores: Axes
+    own_level: float | None
+
+
+@router.get("/incidents/{id}")
+def incident(request: Request, store: TheStore, id: str) -> HTMLResponse:
+    stored = store.incident(id)
+    if stored is None:
+        raise HTTPException(404, "There is no such incident. It may have passed the store's retention period.")
+    it = stored.incident
+    following = store.incidents(verdict="none", suppressed=False, after=(it.first_seen, it.id), limit=1, evidence=False)
+    return page(
+        request,
+        "incident.html",
+        stored=stored,
+        it=it,
+        names=store.device_names(named.id for named in (it.attacker_device, it.victim_device) if named),
+        sentences=it.reason.removesuffix(".").split(". "),
+        techniques=BY_NAME[it.family].techniques,
+        course=_course(it, store),
+        wireshark=display_filter(it),
+        lead_seconds=LEAD_SECONDS,
+        verdicts=store.verdicts(it.id, limit=50),
+        following=following[0].incident.id if following else None,
+    )
+
+
+def _course(it: Incident, store: Store) -> Course | None:
+    evidence = it.evidence
+    if not (evidence.trace and evidence.column and evidence.view):
+        return None
+    device = it.victim_device if evidence.view.endswith("/receiver") else it.attacker_device
+    own_level = store.usual_level(device.id, evidence.view, evidence.column, it.first_seen) if device else None
+    seconds, _, values = zip(*evidence.trace, strict=True)
+    margin = max(1, (seconds[-1] - seconds[0]) / 25)
+    axes = axes_for(seconds[0] - margin, seconds[-1] + margin, [*values, evidence.usual or 0, own_level or 0])
+    return Course(_WORDINGS.get(evidence.column, evidence.column), axes, axes._replace(top=1), own_level)

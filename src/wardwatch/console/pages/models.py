@@ -1,0 +1,86 @@
+"""Models that were learned from verdicts: training, the guard's result, promotion and rollback."""
+
+from datetime import datetime
+
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from wardwatch.console.context import CurrentUser, TheJobs, TheStore
+from wardwatch.console.pages.frame import back_to, page
+from wardwatch.errors import InputError
+from wardwatch.sensor.store import Store
+from wardwatch.sensor.store.models import StoredModel
+from wardwatch.training import learning
+
+router = APIRouter()
+
+_JOB = "learning"
+_MOST_MODELS, _MOST_EXAMPLES = 20, 10
+
+
+@router.get("/models")
+def models(request: Request, store: TheStore, jobs: TheJobs) -> HTMLResponse:
+    job = jobs.status(_JOB)  # first, so that a job that is done has its model in the list
+    listed = store.models(_MOST_MODELS)
+    bases = dict.fromkeys([*(base.name for base in store.bases()), *(model.base for model in listed)])
+    return page(
+        request,
+        "models.html",
+        job=job,
+        active=list(filter(None, map(store.promoted, bases))),
+        candidates=[_review(model, store, _MOST_EXAMPLES) for model in map(store.candidate, bases) if model],
+        history=store.model_history(_MOST_MODELS),
+        totals=store.totals(),
+        has_verdicts=store.last_verdict() > 0,
+    )
+
+
+@router.get("/models/{id}")
+def model(request: Request, store: TheStore, id: int) -> HTMLResponse:
+    return page(request, "model.html", review=_review(store.model(id), store))
+
+
+@router.post("/models/train")
+def train(store: TheStore, user: CurrentUser, jobs: TheJobs) -> RedirectResponse:
+    return _started(jobs.start(_JOB, lambda: learning.train_candidate(store, user.name)))
+
+
+@router.post("/models/{id}/promote")
+def promote(store: TheStore, user: CurrentUser, jobs: TheJobs, id: int) -> RedirectResponse:
+    """In the background, since the guard is run again."""
+    return _started(jobs.start(_JOB, lambda: learning.promote(store, id, user.name)))
+
+
+@router.post("/models/{id}/discard")
+def discard(store: TheStore, user: CurrentUser, id: int) -> RedirectResponse:
+    learning.discard(store, id, user.name)
+    return back_to("/models", "discarded")
+
+
+@router.post("/models/{id}/roll-back")
+def roll_back(store: TheStore, user: CurrentUser, id: int) -> RedirectResponse:
+    """It names the model, so that a second click or a stale page does not go back a second step."""
+    stored = store.model(id)
+    if stored.status != "active":
+        raise InputError(f"model {id} is no longer in use")
+    learning.roll_back(store, user.name, stored.base)
+    return back_to("/models", "rolled_back")
+
+
+def _started(has_started: bool) -> RedirectResponse:
+    if not has_started:
+        raise InputError("a candidate is being trained or checked: wait until that ends")
+    return back_to("/models")
+
+
+def _review(stored: StoredModel, store: Store, most: int | None = None) -> dict[str, object]:
+    report = learning.Report.of(stored.report)
+    raised = report.raised[:most]
+    return {
+        "model": stored,
+        "report": report,
+        "silenced": list(filter(None, map(store.incident, report.silenced[:most]))),
+        "raised": [(each, datetime.fromisoformat(each.time)) for each in raised],
+        "names": store.device_names(each.device for each in raised),
+        "shadow": store.shadow_summary(stored.id),
+    }

@@ -1,0 +1,52 @@
+"""A display filter that finds an incident's packets in a capture."""
+
+import math
+from ipaddress import ip_address
+
+from wardwatch.sensor.events import Incident
+
+# The model flags an attack only once there is evidence of it, so its first packets come before the incident's.
+LEAD_SECONDS = 60
+
+_ADDRESS_CLAIMS = "(arp || icmpv6.type == 135 || icmpv6.type == 136)"
+
+
+def display_filter(incident: Incident) -> str:
+    """Both directions, so that the victim's answers show. A crowd is left open, since only some of it is on record."""
+    since = math.floor(incident.first_seen.timestamp()) - LEAD_SECONDS
+    until = math.floor(incident.last_seen.timestamp()) + 2
+    return " && ".join([*_parties(incident), f"frame.time_epoch >= {since}", f"frame.time_epoch < {until}"])
+
+
+def _parties(incident: Incident) -> list[str]:
+    if incident.family == "spoofing" and incident.attacker_mac:
+        forger = bytes.fromhex(incident.attacker_mac.replace(":", "")).hex(":")
+        return [f"eth.addr == {forger}", f"({_ADDRESS_CLAIMS} || {_host(incident.victim)})"]
+    exchanges = incident.evidence.exchanges
+    attackers = {incident.attacker, *(each.src for each in exchanges)}
+    victims = {incident.victim, *(each.dst for each in exchanges)}
+    ends = [
+        hosts
+        for hosts, count in ((attackers, incident.attackers), (victims, incident.victims))
+        if count <= len(hosts) <= 4
+    ] or [victims if incident.family in ("flood", "slow_dos") else attackers]
+    has_arp = incident.family == "scan" or incident.protocol == "ARP"
+    terms = [_any_of(hosts, has_arp) for hosts in ends]
+    # A fragment after the first shows no port.
+    if incident.dst_port is not None and incident.protocol in ("TCP", "UDP", "SCTP") and incident.family != "scan":
+        port = f"{incident.protocol.lower()}.port == {incident.dst_port:d}"
+        terms.append(f"({port} || ip.flags.mf == 1 || ipv6.fraghdr)" if incident.protocol == "UDP" else port)
+    return terms
+
+
+def _any_of(hosts: set[str], has_arp: bool) -> str:
+    terms = [_host(host) for host in sorted(hosts)]
+    if has_arp:
+        in_arp = [ip_address(host) for host in sorted(hosts) if ":" not in host]
+        terms += [f"arp.{end}.proto_ipv4 == {host}" for host in in_arp for end in ("src", "dst")]
+    return terms[0] if len(terms) == 1 else f"({' || '.join(terms)})"
+
+
+def _host(text: str) -> str:
+    address = ip_address(text)
+    return f"{'ip' if address.version == 4 else 'ipv6'}.addr == {address}"

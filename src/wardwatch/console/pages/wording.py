@@ -1,0 +1,62 @@
+"""Values as the templates show them, and times as the forms give them."""
+
+from datetime import UTC, datetime, timedelta
+from urllib.parse import urlencode
+
+from markupsafe import Markup
+
+from wardwatch.errors import InputError
+from wardwatch.output import printable
+
+SEVERITIES = {1: "High", 2: "Medium", 3: "Low"}
+VERDICTS = {"attack": "Attack", "false_alarm": "False alarm", "missed": "Missed attack"}
+
+
+def as_text(value: object) -> object:
+    """All that a template prints passes here, so that no name can reverse or hide the text around it."""
+    if isinstance(value, str) and not isinstance(value, Markup) and not value.isprintable():
+        return printable(value)
+    return value
+
+
+def in_utc(time: datetime | float) -> datetime:
+    return time.astimezone(UTC) if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC)
+
+
+def utc(time: datetime | float, with_zone: bool = True) -> Markup:
+    at = in_utc(time)
+    shown = f"{at:%Y-%m-%d %H:%M:%S}" + " UTC" * with_zone
+    return Markup('<time datetime="{}">{}</time>').format(at.isoformat(timespec="seconds"), shown)
+
+
+def for_field(time: datetime | float) -> str:
+    return f"{in_utc(time):%Y-%m-%dT%H:%M:%S}"
+
+
+def from_field(text: str) -> datetime:
+    try:
+        time = datetime.fromisoformat(text)
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise InputError(f"{text[:40]!r} is not a time such as 2026-03-01T14:30") from None
+
+
+def span(length: timedelta) -> str:
+    seconds = length.total_seconds()
+    for size, unit in ((86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second")):
+        if seconds >= 2 * size or seconds == size:
+            return counted(round(seconds / size), unit)
+    return "about a second" if seconds >= 1 else "under a second"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def link(path: str, **query: object) -> str:
+    given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
+    return f"{path}?{given}" if given else path

@@ -1,0 +1,135 @@
+// Keeps a page current, and sends quick forms without leaving it. Every page also works without this.
+
+const POLL_MS = 3000;
+let latestRequest = 0;
+let sending = false;
+
+/** Replace each region marked data-live with its twin, keeping ticks, focus and open details. */
+function patch(html, withOutcome) {
+  const fresh = new DOMParser().parseFromString(html, "text/html");
+  for (const region of document.querySelectorAll(withOutcome ? "[data-live], #outcome" : "[data-live]")) {
+    const twin = fresh.getElementById(region.id);
+    if (!twin || twin.innerHTML === region.innerHTML) continue;
+    if (!withOutcome && isBeingRead(region)) {
+      document.body.dataset.stamp = "";
+      continue;
+    }
+    const focused = region.contains(document.activeElement) ? document.activeElement : null;
+    const rank = [...region.querySelectorAll("a, button, summary")].indexOf(focused);
+    const ticked = [...region.querySelectorAll("input:checked")];
+    const opened = [...region.querySelectorAll("details[open]")];
+    if (!withOutcome) keepRowsInHand(region, twin, fresh);
+    region.replaceChildren(...twin.childNodes);
+    for (const { id } of ticked) if (byId(id)) byId(id).checked = true;
+    for (const { id } of opened) if (byId(id)) byId(id).open = true;
+    if (focused) refocus(region, focused, rank);
+  }
+  document.dispatchEvent(new Event("patched"));
+}
+
+const byId = (id) => (id ? document.getElementById(id) : null);
+
+function isBeingRead(region) {
+  const selection = getSelection();
+  return !selection.isCollapsed && selection.containsNode(region, true);
+}
+
+/** New incidents push old ones off the page, but not one that is ticked or under the cursor. */
+function keepRowsInHand(region, twin, fresh) {
+  for (const row of region.querySelectorAll("tr[data-incident]:is(:focus-within, :has(:checked))")) {
+    if (!fresh.getElementById(row.id)) twin.querySelector("tbody")?.append(row.cloneNode(true));
+  }
+}
+
+/** Focus never passes to another button by position alone: Enter would then act on something else. */
+function refocus(region, old, rank) {
+  const row = byId(old.closest("tr")?.id);
+  const controls = [...(row ?? region).querySelectorAll("a, button, summary")];
+  const same = controls.find((one) => one.outerHTML === old.outerHTML);
+  const link = old.matches("a") && controls[rank]?.matches("a") ? controls[rank] : null;
+  (byId(old.id) ?? same ?? row ?? link)?.focus({ preventScroll: true });
+}
+
+function showLink(state, words) {
+  const light = byId("link");
+  if (light.dataset.state === state) return;
+  light.dataset.state = state;
+  light.textContent = words;
+}
+
+async function get(url) {
+  const response = await fetch(url, { redirect: "manual", cache: "no-store" });
+  if (response.type === "opaqueredirect" || response.status === 401) throw new Error("Signed out: reload to sign in");
+  if (!response.ok) throw new Error("Not updating: the store is unavailable");
+  return response.text();
+}
+
+async function poll() {
+  try {
+    if (document.hidden || sending) return;
+    const request = ++latestRequest;
+    const stamp = await get("/changes");
+    if (stamp !== document.body.dataset.stamp || document.querySelector("[data-busy]")) {
+      const html = await get(byId("link").dataset.page);
+      if (request !== latestRequest) return;
+      document.body.dataset.stamp = stamp;
+      patch(html, false);
+    }
+    showLink("live", "Live");
+  } catch (error) {
+    showLink("lost", error instanceof TypeError ? "Not updating: no connection" : error.message);
+  } finally {
+    setTimeout(poll, document.querySelector("[data-busy]") ? POLL_MS / 3 : POLL_MS);
+  }
+}
+
+function complain(words) {
+  const notice = Object.assign(document.createElement("p"), { className: "notice error", textContent: words });
+  byId("outcome").replaceChildren(notice);
+}
+
+export async function send(form, body) {
+  if (sending) return false;
+  sending = true;
+  latestRequest++;
+  try {
+    const response = await fetch(form.getAttribute("action"), { method: "POST", body: new URLSearchParams(body) });
+    const html = await response.text();
+    if (response.ok && new URL(response.url).pathname === location.pathname) {
+      patch(html, true);
+      return true;
+    }
+    const reason = new DOMParser().parseFromString(html, "text/html").querySelector("[role=alert]");
+    complain(`Nothing was saved. ${reason?.textContent ?? "Reload the page and sign in again."}`);
+  } catch {
+    complain("The console did not answer, so this may not have been saved.");
+  } finally {
+    sending = false;
+  }
+  return false;
+}
+
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (!form.matches("[data-quick]")) return;
+  event.preventDefault();
+  if (await send(form, new FormData(form, event.submitter))) form.reset();
+});
+
+document.addEventListener("click", async ({ target }) => {
+  const button = target.closest("[data-copy]");
+  if (button) {
+    const source = byId(button.dataset.copy);
+    // Browsers give no clipboard to a page that came over plain HTTP from another machine.
+    if (!navigator.clipboard) return getSelection().selectAllChildren(source);
+    await navigator.clipboard.writeText(source.textContent);
+    button.textContent = "Copied";
+    setTimeout(() => (button.textContent = "Copy"), 1500);
+  }
+  if (target.closest("[data-dismiss]")) byId("outcome").replaceChildren();
+});
+
+document.documentElement.classList.add("scripted");
+if (byId("outcome").firstElementChild) history.replaceState(null, "", byId("link").dataset.page);
+showLink("live", "Live");
+setTimeout(poll, document.querySelector("[data-busy]") ? POLL_MS / 3 : POLL_MS);
