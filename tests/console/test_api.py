@@ -1,7 +1,10 @@
 import threading
 
+import httpx
 import pytest
 
+from tests.attacks import ATTACKER, port_scan
+from tests.frames import write_pcap
 from tests.sensor.store.records import HOSTILE, PUMP, at, device, health, incident, notice
 from wardwatch.console.jobs import Jobs
 from wardwatch.errors import InputError
@@ -32,7 +35,7 @@ def wait_for(name):
 
 def finished(api, response):
     assert response.status_code == 202
-    wait_for(response.headers["location"].rpartition("/")[2])
+    wait_for(httpx.URL(response.headers["location"]).path.rpartition("/")[2])
     return api.get(response.headers["location"]).json()
 
 
@@ -129,23 +132,47 @@ def test_suppressions(api, store):
     assert store.suppressions() == []
 
 
-def test_a_proposal_changes_nothing_until_it_is_accepted(api):
-    assert finished(api, api.post("/api/baseline/proposal"))["result"]["devices"] == [PUMP]
-    assert api.get("/api/baseline").status_code == 404
-    assert finished(api, api.post("/api/baseline/accept"))["state"] == "done"
-    accepted = api.get("/api/baseline").json()
-    assert (accepted["by"], accepted["devices"]) == ("script", [PUMP])
+def test_what_is_accepted_is_the_proposal_that_was_read(api, store):
+    stale, proposal = (finished(api, api.post("/api/baseline/propose")) for _ in range(2))
+    assert proposal["result"]["devices"] == [PUMP]
+    assert api.get("/api/baseline").json()["accepted"] is None
+    store.save_devices([device(id="20/02:00:00:00:00:07", first_seen=900, last_seen=900)], "icu")
+    assert api.post("/api/baseline/accept", json={"started": stale["started"]}).status_code == 410
+    assert finished(api, api.post("/api/baseline/accept", json={"started": proposal["started"]}))["state"] == "done"
+    status = api.get("/api/baseline").json()
+    assert (status["accepted"]["by"], status["accepted"]["devices"], status["new_devices"]) == ("script", 1, 1)
 
 
 def test_a_second_job_of_a_name_is_refused_while_the_first_runs(api, app):
     release = threading.Event()
-    assert app.state.jobs.start("train", release.wait)
-    assert api.get("/api/jobs/train").json()["state"] == "running"
+    assert app.state.jobs.start("learning", release.wait)
+    assert api.get("/api/jobs/learning").json()["state"] == "running"
     assert api.post("/api/models/train").status_code == 409
     release.set()
-    wait_for("train")
+    wait_for("learning")
     job = finished(api, api.post("/api/models/train"))
     assert (job["state"], job["message"]) == ("failed", "there is nothing to learn: give some verdicts first")
+
+
+def test_a_model_is_trained_discarded_promoted_and_rolled_back(api, store, tmp_path, wardwatch):
+    capture = tmp_path / "habit.pcap"
+    write_pcap(capture, port_scan(ports=80, gap=0.05))
+    assert wardwatch("detect", capture, "--store", store.name).returncode == 0
+    [alarm] = api.get("/api/incidents", params={"address": ATTACKER}).json()["incidents"]
+    api.post(f"/api/incidents/{alarm['id']}/verdicts", json={"kind": "false_alarm"})
+
+    first = finished(api, api.post("/api/models/train"))["result"]["id"]
+    assert api.post(f"/api/models/{first}/discard").json()["status"] == "discarded"
+    assert finished(api, api.post(f"/api/models/{first}/promote"))["state"] == "failed"
+    id = finished(api, api.post("/api/models/train"))["result"]["id"]
+    assert alarm["id"] in api.get(f"/api/models/{id}").json()["report"]["silenced"]
+    assert finished(api, api.post(f"/api/models/{id}/promote"))["result"]["status"] == "active"
+    assert api.post(f"/api/models/{id}/roll-back").json() == {"active": None}
+    assert api.post(f"/api/models/{id}/roll-back").status_code == 400
+    listed = api.get("/api/models").json()
+    assert [each["status"] for each in listed["models"]] == ["retired", "discarded"]
+    assert {each["by"] for each in listed["history"]} == {"script"}
+    assert api.get("/api/models/99").status_code == 404
 
 
 @pytest.mark.parametrize(("error", "message"), [(InputError("no"), "no"), (KeyError("x"), "KeyError: 'x'")])

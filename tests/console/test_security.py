@@ -25,7 +25,7 @@ def routes(app):
     for route in iter_route_contexts(app.routes):
         if route.path != "/static":
             found.setdefault(re.sub(r"\{.*?\}", "1", route.path), set()).update(route.methods)
-    assert {"/login", "/account", "/api/incidents/1", "/api/openapi.json"} <= found.keys()
+    assert {"/login", "/incidents", "/account", "/api/incidents/1", "/api/openapi.json"} <= found.keys()
     return found
 
 
@@ -99,7 +99,9 @@ def test_every_route_lets_the_right_caller_in_and_no_page_has_inline_code(routes
         assert is_guarded(response)
         assert not re.search(r"<script(?![^>]* src=)|<style|<[^>]* (style|on[a-z]+)=", response.text), path
     for method, path in sorted(changes(routes), key=lambda each: each[1] == "/logout"):
-        if path not in PUBLIC and not re.search("train|baseline", path):  # those start jobs, and have their own tests
+        if path not in PUBLIC and not re.search(
+            "train|promote|propose", path
+        ):  # those start jobs, and have their own tests
             assert analyst.request(method, path).status_code in (200, 303, 400, 404), (method, path)
 
 
@@ -164,5 +166,5 @@ def test_errors_keep_the_headers_and_tell_nothing_of_the_server(app, analyst, st
 def test_checking_a_caller_is_one_read(analyst, store):
     statements = []
     event.listen(store._engine, "before_cursor_execute", lambda *call: statements.append(call[2].split()[0]))
-    assert analyst.get("/api/jobs/train").status_code == 404
+    assert analyst.get("/api/jobs/learning").status_code == 404
     assert statements == ["SELECT"]

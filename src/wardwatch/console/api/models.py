@@ -1,10 +1,13 @@
-"""Learned models. What trains or checks one is imported in its job, since that takes seconds too."""
+"""Learned models."""
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, HTTPException, Response
 
 from wardwatch.console.api.answers import Limit, answer
-from wardwatch.console.api.slow import started
+from wardwatch.console.api.slow import start
 from wardwatch.console.context import CurrentUser, TheJobs, TheStore
+from wardwatch.errors import InputError
+from wardwatch.sensor.store import Store
+from wardwatch.training import learning
 
 router = APIRouter(prefix="/models")
 
@@ -19,38 +22,37 @@ def models(store: TheStore, limit: Limit = 100) -> Response:
 @router.get("/{id}")
 def model(store: TheStore, id: int) -> Response:
     """With its report: the guard's checks, and the past incidents that it would have silenced or raised."""
-    return answer(store.model(id))
+    return answer(_existing(store, id))
 
 
 @router.post("/train", status_code=202)
 def train(store: TheStore, user: CurrentUser, jobs: TheJobs, base: str | None = None) -> Response:
-    def job() -> object:
-        from wardwatch.training.learning import train_candidate
-
-        return train_candidate(store, user.name, base)
-
-    return started(jobs, "train", job)
+    return start(jobs, "learning", lambda: learning.train_candidate(store, user.name, base))
 
 
 @router.post("/{id}/promote", status_code=202)
 def promote(store: TheStore, user: CurrentUser, jobs: TheJobs, id: int) -> Response:
     """The guard is checked again, and the job fails if the model does not pass."""
-
-    def job() -> object:
-        from wardwatch.training import learning
-
-        return learning.promote(store, id, user.name)
-
-    store.model(id)
-    return started(jobs, "promote", job)
+    _existing(store, id)
+    return start(jobs, "learning", lambda: learning.promote(store, id, user.name))
 
 
 @router.post("/{id}/discard")
 def discard(store: TheStore, user: CurrentUser, id: int) -> Response:
-    return answer(store.discard_candidate(id, user.name))
+    return answer(learning.discard(store, _existing(store, id).id, user.name))
 
 
-@router.post("/rollback")
-def roll_back(store: TheStore, user: CurrentUser, base: str | None = None) -> Response:
-    """`active` is the model that is in use again, or null for the base."""
-    return answer({"active": store.roll_back_model(user.name, base)})
+@router.post("/{id}/roll-back")
+def roll_back(store: TheStore, user: CurrentUser, id: int) -> Response:
+    """It names the model in use, so a retry goes no further back. `active` is in use again; null is the base."""
+    stored = _existing(store, id)
+    if stored.status != "active":
+        raise InputError(f"model {id} is not in use")
+    return answer({"active": learning.roll_back(store, user.name, stored.base)})
+
+
+def _existing(store: Store, id: int) -> learning.StoredModel:
+    try:
+        return store.model(id)
+    except InputError as error:
+        raise HTTPException(404, str(error)) from None

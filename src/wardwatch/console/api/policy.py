@@ -1,13 +1,14 @@
 """Suppressions and the baseline."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from fastapi import APIRouter, Response
 
 from wardwatch.console.api.answers import Family, Given, Text, Time, answer, found
-from wardwatch.console.api.slow import started
+from wardwatch.console.api.slow import latest, start
 from wardwatch.console.context import CurrentUser, TheJobs, TheStore
-from wardwatch.sensor.policy.acceptance import accept_baseline, accepted_baseline, proposed_baseline
+from wardwatch.sensor.policy.acceptance import accept_baseline, baseline_status, proposed_baseline
 from wardwatch.sensor.policy.suppressions import new_suppression
 
 router = APIRouter()
@@ -19,6 +20,10 @@ class NewSuppression(Given):
     source: Text | None = None
     target: Text | None = None
     family: Family | None = None
+
+
+class Acceptance(Given):
+    started: Time  # of the job that made the proposal
 
 
 @router.get("/suppressions")
@@ -41,16 +46,22 @@ def end_suppression(store: TheStore, user: CurrentUser, id: str) -> None:
 
 @router.get("/baseline")
 def baseline(store: TheStore) -> Response:
-    """The accepted one."""
-    return answer(found(accepted_baseline(store), "accepted baseline"))
+    """A summary of the accepted one, if there is one, and what is new since."""
+    status = baseline_status(store)
+    summary = status.accepted
+    accepted = summary and vars(summary) | {"sections": [section._asdict() for section in summary.sections]}
+    return answer(vars(status) | {"accepted": accepted})
 
 
-@router.post("/baseline/proposal", status_code=202)
+@router.post("/baseline/propose", status_code=202)
 def propose(store: TheStore, user: CurrentUser, jobs: TheJobs) -> Response:
-    """The job's result is what accepting would take in now."""
-    return started(jobs, "proposal", lambda: proposed_baseline(store, user.name))
+    """The job's result is the whole proposal."""
+    return start(jobs, "baseline", lambda: proposed_baseline(store, user.name))
 
 
 @router.post("/baseline/accept", status_code=202)
-def accept(store: TheStore, user: CurrentUser, jobs: TheJobs) -> Response:
-    return started(jobs, "accept", lambda: accept_baseline(store, proposed_baseline(store, user.name)))
+def accept(store: TheStore, user: CurrentUser, jobs: TheJobs, given: Acceptance) -> Response:
+    """It takes in the proposal that was read, and nothing that the devices have done since."""
+    proposed = found(latest(jobs, "baseline", given.started).result, "finished proposal")
+    signed = replace(proposed, by=user.name, accepted=datetime.now(UTC).replace(microsecond=0))
+    return start(jobs, "baseline", lambda: accept_baseline(store, signed))
