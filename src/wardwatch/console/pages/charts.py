@@ -36,7 +36,8 @@ def axes_for(start: float, end: float, values: Sequence[float]) -> Axes:
     """The top and its half are round whole numbers."""
     half = max([*values, 2]) / 2
     power = 10 ** math.floor(math.log10(half))
-    return Axes(start, end, 2 * next(step * power for step in (1, 2, 3, 4, 5, 6, 8, 10) if step * power >= half))
+    halves = (math.ceil(step * power) for step in (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10))
+    return Axes(start, end, 2 * next(rounded for rounded in halves if rounded >= half))
 
 
 def short(value: float) -> str:

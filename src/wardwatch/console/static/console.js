@@ -3,17 +3,20 @@
 const POLL_MS = 3000;
 let latestRequest = 0;
 let sending = false;
+let timer;
+const served = new Map([...document.querySelectorAll("[data-live]")].map(({ id, innerHTML }) => [id, innerHTML]));
 
 /** Replace each region marked data-live with its twin, keeping ticks, focus and open details. */
 function patch(html, withOutcome) {
   const fresh = new DOMParser().parseFromString(html, "text/html");
   for (const region of document.querySelectorAll(withOutcome ? "[data-live], #outcome" : "[data-live]")) {
     const twin = fresh.getElementById(region.id);
-    if (!twin || twin.innerHTML === region.innerHTML) continue;
+    if (!twin || (!withOutcome && twin.innerHTML === served.get(region.id))) continue;
     if (!withOutcome && isBeingRead(region)) {
       document.body.dataset.stamp = "";
       continue;
     }
+    served.set(region.id, twin.innerHTML);
     const focused = region.contains(document.activeElement) ? document.activeElement : null;
     const rank = [...region.querySelectorAll("a, button, summary")].indexOf(focused);
     const ticked = [...region.querySelectorAll("input:checked")];
@@ -28,6 +31,8 @@ function patch(html, withOutcome) {
 }
 
 const byId = (id) => (id ? document.getElementById(id) : null);
+const pathOf = (url) => decodeURIComponent(new URL(url).pathname);
+const pause = () => (document.querySelector("[data-busy]") ? POLL_MS / 6 : POLL_MS);
 
 function isBeingRead(region) {
   const selection = getSelection();
@@ -75,12 +80,18 @@ async function poll() {
       document.body.dataset.stamp = stamp;
       patch(html, false);
     }
-    showLink("live", "Live");
+    if (document.body.dataset.stamp) showLink("live", "Live");
+    else showLink("held", "Paused while text is selected");
   } catch (error) {
     showLink("lost", error instanceof TypeError ? "Not updating: no connection" : error.message);
   } finally {
-    setTimeout(poll, document.querySelector("[data-busy]") ? POLL_MS / 3 : POLL_MS);
+    pollSoon();
   }
+}
+
+function pollSoon() {
+  clearTimeout(timer);
+  timer = setTimeout(poll, pause());
 }
 
 function complain(words) {
@@ -88,15 +99,17 @@ function complain(words) {
   byId("outcome").replaceChildren(notice);
 }
 
-export async function send(form, body) {
+export async function send(form, body = new FormData(form)) {
   if (sending) return false;
   sending = true;
   latestRequest++;
   try {
     const response = await fetch(form.getAttribute("action"), { method: "POST", body: new URLSearchParams(body) });
     const html = await response.text();
-    if (response.ok && new URL(response.url).pathname === location.pathname) {
+    if (response.ok && pathOf(response.url) === pathOf(location)) {
+      form.reset();
       patch(html, true);
+      pollSoon();
       return true;
     }
     const reason = new DOMParser().parseFromString(html, "text/html").querySelector("[role=alert]");
@@ -109,11 +122,11 @@ export async function send(form, body) {
   return false;
 }
 
-document.addEventListener("submit", async (event) => {
+document.addEventListener("submit", (event) => {
   const form = event.target;
   if (!form.matches("[data-quick]")) return;
   event.preventDefault();
-  if (await send(form, new FormData(form, event.submitter))) form.reset();
+  send(form, new FormData(form, event.submitter));
 });
 
 document.addEventListener("click", async ({ target }) => {
@@ -132,4 +145,4 @@ document.addEventListener("click", async ({ target }) => {
 document.documentElement.classList.add("scripted");
 if (byId("outcome").firstElementChild) history.replaceState(null, "", byId("link").dataset.page);
 showLink("live", "Live");
-setTimeout(poll, document.querySelector("[data-busy]") ? POLL_MS / 3 : POLL_MS);
+pollSoon();

@@ -33,19 +33,18 @@ function tick(boxes, checked) {
 
 /** Of the ticked incidents or, with none, of the one under the cursor. The cursor then moves on. */
 async function judge(kind) {
-  const form = one("#triage");
-  if (!form) return one(`#judge button[value=${kind}]`)?.click();
+  const form = one("#triage, #judge");
+  if (!form) return;
   const body = new FormData(form);
+  body.set("kind", kind);
+  if (form.id === "judge") return send(form, body);
   const here = cursor();
   const isBulk = ticked().length > 0;
   if (!isBulk && !here) return;
   if (!isBulk) body.append("incident", here.dataset.incident);
-  body.set("kind", kind);
   const at = rows().indexOf(here);
   const candidates = here ? [...rows().slice(isBulk ? at : at + 1), ...rows().slice(0, at + 1).reverse()] : [];
   if (!(await send(form, body))) return;
-  form.reset();
-  count();
   candidates.map(({ id }) => document.getElementById(id)).find(Boolean)?.focus();
 }
 
@@ -57,11 +56,14 @@ const KEYS = {
   X: () => one("#tick-all")?.click(),
   a: () => judge("attack"),
   f: () => judge("false_alarm"),
-  u: () => one("#undo")?.click(),
+  u: () => one("#undo") && send(one("#undo").form),
   n: () => one("a[rel=next]")?.click(),
   l: () => one("#to-list")?.click(),
   "/": () => one("input[type=search]")?.focus(),
 };
+
+// Keys wait their turn, so that none is lost while a verdict is on its way.
+let pressed = Promise.resolve();
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
@@ -73,7 +75,7 @@ document.addEventListener("keydown", (event) => {
   const action = key === "Enter" && target === cursor() ? KEYS.o : KEYS[key];
   if (!action || (event.repeat && !"jk".includes(key))) return;
   event.preventDefault();
-  action();
+  pressed = pressed.then(action).catch(reportError);
 });
 
 document.addEventListener("change", ({ target }) => {
@@ -90,3 +92,13 @@ one("#show-keys").addEventListener("click", () => one("#keys").showModal());
 one("#keys-on").checked = localStorage.keys !== "off";
 document.addEventListener("patched", count);
 count();
+
+// The way back from an incident leads to the same filters and the same row.
+if (one("#to-list")) {
+  one("#to-list").href = sessionStorage.list ?? "/incidents";
+  sessionStorage.row = `row-${decodeURIComponent(location.pathname.split("/").pop())}`;
+} else {
+  sessionStorage.list = one("#link").dataset.page;
+  document.getElementById(sessionStorage.row)?.focus();
+  delete sessionStorage.row;
+}
