@@ -2,10 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from queue import Empty, Queue
-from threading import Event, Thread
+from contextlib import closing
 
+from wardwatch.traffic.ahead import read_ahead
 from wardwatch.traffic.packets import SECOND, Batch
 from wardwatch.traffic.source import tick
 
@@ -45,41 +44,17 @@ def awaited(
     batches: Iterator[Batch], is_mid_record: Callable[[], bool], is_stopping: Callable[[], bool]
 ) -> Iterator[Batch]:
     """`batches` and ticks. They are read on a thread, because only a thread can wait for a pipe on every system."""
-    ready: Queue[Batch | BaseException | None] = Queue(maxsize=1)
-    abandoned, pace, deadline = Event(), Pace(), 0
-
-    def read() -> None:
-        try:
-            for batch in batches:
-                ready.put(batch)
-                if abandoned.is_set():
-                    return
-            ready.put(None)
-        except BaseException as error:
-            ready.put(error)
-
-    Thread(target=read, name="wardwatch-pipe", daemon=True).start()
-    try:
-        while not deadline or time.monotonic_ns() < deadline:
-            if is_stopping() and not deadline:
-                deadline = time.monotonic_ns() + _LAST_WORDS
-            try:
-                result = ready.get(timeout=_WAIT_SECONDS)
-            except Empty:
-                if deadline:
-                    return
-                # A writer that pauses inside a record is holding packets back.
-                if not is_mid_record() and (until := pace.until(time.monotonic_ns())):
-                    yield tick(until)
-                continue
-            if result is None:
+    pace, deadline = Pace(), 0
+    with closing(read_ahead(batches, 1, _WAIT_SECONDS)) as arrivals:
+        for batch in arrivals:
+            if batch:
+                times = batch.packets["time"]
+                pace.note(int(times[0]), int(times[-1]), time.monotonic_ns(), time.time_ns())
+                yield batch
+            # A writer that pauses inside a record is holding packets back.
+            elif not deadline and not is_mid_record() and (until := pace.until(time.monotonic_ns())):
+                yield tick(until)
+            if deadline and (batch is None or time.monotonic_ns() >= deadline):
                 return
-            if isinstance(result, BaseException):
-                raise result
-            times = result.packets["time"]
-            pace.note(int(times[0]), int(times[-1]), time.monotonic_ns(), time.time_ns())
-            yield result
-    finally:
-        abandoned.set()
-        with suppress(Empty):
-            ready.get_nowait()
+            if not deadline and is_stopping():
+                deadline = time.monotonic_ns() + _LAST_WORDS

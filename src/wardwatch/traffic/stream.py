@@ -3,13 +3,12 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
-from queue import Empty, Queue
-from threading import Event, Thread
 from typing import Any
 
 from wardwatch.errors import InputError
+from wardwatch.traffic.ahead import read_ahead
 from wardwatch.traffic.capture import STANDARD_INPUT, Capture
 from wardwatch.traffic.features import SCHEMA
 from wardwatch.traffic.identify import identify, new_identifier
@@ -89,30 +88,12 @@ class Stream:
             yield batch
 
     def __iter__(self) -> Iterator[Batch]:
-        ready: Queue[Batch | BaseException | None] = Queue(maxsize=2)
-        abandoned = Event()
+        with closing(read_ahead(map(self._identified, self._in_order()), 2)) as batches:
+            yield from filter(None, batches)
 
-        def produce() -> None:
-            try:
-                for batch in self._in_order():
-                    identify(self._identifier, batch.packets)
-                    ready.put(batch)
-                    if abandoned.is_set():
-                        return
-                ready.put(None)
-            except BaseException as error:
-                ready.put(error)
-
-        Thread(target=produce, name="wardwatch-reader", daemon=True).start()
-        try:
-            while (result := ready.get()) is not None:
-                if isinstance(result, BaseException):
-                    raise result
-                yield result
-        finally:
-            abandoned.set()
-            with suppress(Empty):
-                ready.get_nowait()  # makes room for the batch that the reader may be waiting to hand over
+    def _identified(self, batch: Batch) -> Batch:
+        identify(self._identifier, batch.packets)
+        return batch
 
     def _in_order(self) -> Iterator[Batch]:
         if self._logs:

@@ -20,7 +20,7 @@ from wardwatch.model.watch import Watch
 
 NOVELTY_TAIL = 0.01
 FEWEST_ROWS = 40  # to validate on
-HASTE, FEWEST_EPISODES = 5, 60  # an agent that is only validated trains for a fifth as long
+HASTE, FEWEST_EPISODES = 3, 60  # an agent that is only validated trains for a third as long
 FORWARD_CUTS, SHUFFLED_CUTS = (0.5, 0.75, 1.0), (0.7, 1.0)
 
 
