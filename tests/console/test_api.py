@@ -103,6 +103,7 @@ def test_a_bad_verdict_records_nothing(api, store):
     for text in ("{", "[" * 100_000, '{"kind": "attack", "note": "\\ud800"}', '{"\\ud800": 1}'):
         response = api.post("/api/incidents/a/verdicts", content=text, headers={"Content-Type": "application/json"})
         assert response.status_code == 400
+    assert "Content-Type" in api.post("/api/verdicts", data={"kind": "attack"}).json()["error"]
     response = api.post("/api/verdicts", json={"kind": "attack", "incidents": ["a", "z"]})
     assert (response.status_code, response.json()) == (400, {"error": "there is no incident z"})
     assert store.verdicts() == []

@@ -37,6 +37,8 @@ def _explained(request: Request, error: Exception) -> tuple[int, str]:
     match error:
         case HTTPException():
             return error.status_code, error.detail
+        case RequestValidationError() if isinstance(error.body, bytes):
+            return 400, "send the body as JSON, with Content-Type: application/json"
         case RequestValidationError():
             first = error.errors()[0]
             return 400, f"{'.'.join(map(str, first['loc'][1:] or first['loc']))}: {first['msg']}"
