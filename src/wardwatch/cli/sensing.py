@@ -4,7 +4,7 @@ import logging
 import os
 import signal
 from collections.abc import Callable, Iterable
-from contextlib import closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -64,9 +64,10 @@ def sense(stream: "Stream", settings: "Settings", output: Format, reread: "Calla
     else:
         apply_site(sensor, settings)
         _stop_on_signals(sensor)
-        for event in sensor.events():
-            tally.count([event])
-            screen.send([event])
+        with _progress(None, has_lines=True) as show:
+            for event in sensor.events(show):
+                tally.count([event])
+                screen.send([event])
 
     notes = [f"{number:,} skipped as {reason}" for reason, number in stream.skipped.most_common()]
     notes += [f"{stream.duplicates:,} discounted as mirror duplicates"] if stream.duplicates else []
@@ -74,6 +75,13 @@ def sense(stream: "Stream", settings: "Settings", output: Format, reread: "Calla
     notes += [f"{tally.suppressed:,} more suppressed"] if tally.suppressed else []
     incidents = f"{tally.announced or 'no'} incident{'' if tally.announced == 1 else 's'}"
     log.info("%s in %s %s%s", incidents, f"{stream.packets:,}", stream.unit, f" ({'; '.join(notes)})" if notes else "")
+
+
+def _progress(size: int | None, has_lines: bool) -> AbstractContextManager[Callable[[float], None]]:
+    """A bar would garble lines that go straight to the same terminal."""
+    from wardwatch.cli.progress import progress_bar
+
+    return nullcontext(lambda done: None) if has_lines and os.isatty(1) else progress_bar("Reading", size)
 
 
 def _is_unreadable(path: Path | None) -> bool:
@@ -95,13 +103,11 @@ class _Tally:
 
 def _read_files(sensor: "Sensor", settings: "Settings", send: Callable[[Any], None] | None, tally: _Tally) -> None:
     """With nothing to `send` lines to, a table follows the run, also one that ends in an error."""
-    from wardwatch.cli.progress import progress_bar
     from wardwatch.sensor.events import Incident
     from wardwatch.sensor.service.once import run_once
 
     found: list[Incident | Notice] = []
-    is_in_the_way = send is not None and os.isatty(1)  # of lines that go straight to the same terminal
-    bar = nullcontext(lambda done: None) if is_in_the_way else progress_bar("Reading", sensor.stream.size)
+    bar = _progress(sensor.stream.size, has_lines=send is not None)
     try:
         with bar as show, closing(run_once(sensor, settings, show)) as events:
             for event in events:

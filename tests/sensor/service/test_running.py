@@ -215,3 +215,19 @@ def test_reading_a_capture_twice_stores_it_once(wardwatch, store_url, tmp_path):
     assert [bool(incident.evidence.rows and incident.evidence.trace) for incident in stored(store_url).values()] == [
         True
     ] * 3
+
+
+def test_a_missing_file_starts_no_live_sensor(wardwatch, tmp_path):
+    done = wardwatch("detect", tmp_path / "nothing.pcap", "--store", tmp_path / "store.db", "--state", tmp_path)
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+    with Store(tmp_path / "store.db") as store:
+        assert store.sensors() == {}
+
+
+def test_a_closed_standard_output_is_no_loss(tmp_path):
+    url = tmp_path / "store.db"
+    command = [sys.executable, "-m", "wardwatch", "detect", "-", "--store", url, "--state", tmp_path]
+    closing = ["sh", "-c", '"$@" >&-', "sh", *command]
+    done = subprocess.run(closing, input=pcap(scans(0)), stderr=subprocess.PIPE, check=True)
+    assert b"lost" not in done.stderr
+    assert len(stored(url)) == 1
