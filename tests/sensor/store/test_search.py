@@ -39,7 +39,7 @@ def test_incidents_are_found_by_what_an_analyst_types(store):
     store.save_devices([device(host_names=("Bed-Twelve",))], "icu")
     first = ["3FA9C0D1E2B34455", "3fa9c0", "10.0.0.9", " 10.0.0. ", "10.0.0.0/29", "flood", "80", "port 80", PUMP]
     first += ["02-00-00-00-00-09", "0200.0000.0009", "0009FB000001", "00:09:FB", "pump  7", "PHIL", "icu", "bed-tw"]
-    first += ["philips flood 10.0.0.1"]
+    first += ["philips flood 10.0.0.1", "icu philips"]
     second = [
         "2001:0DB8:0::5",
         "2001:db8::/32",
@@ -53,7 +53,7 @@ def test_incidents_are_found_by_what_an_analyst_types(store):
         "_",
     ]
     second += ["o'neil", "STRASSE", "0/10.20.0.17"]
-    neither = ["10.20.0.1", "p_mp", "p%7", "\0", "\ud800", "\\", "'; --", "99999", "pump 1883", "SYNs"]
+    neither = ["10.20.0.1", "p_mp", "p%7", "\0", "\ud800", "\\", "'; --", "99999", "pump 1883", "pump o'neil", "SYNs"]
     for texts, expected in ((first, ["3fa9c0d1e2b34455"]), (second, ["b"]), (neither, [])):
         for text in texts:
             assert ids(store.incidents(search=text)) == expected, text

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Index, Integer, MetaData, Table, Text
 
-VERSION = "0005"
+VERSION = "0006"
 VERSION_TABLE = "wardwatch_version"
 
 metadata = MetaData()
@@ -204,6 +204,14 @@ verdicts = Table(
     Index("verdicts_by_incident", "incident"),
     Index("verdicts_by_device", "device"),
     Index("verdicts_by_reverts", "reverts", unique=True),
+)
+
+verdict_parties = Table(
+    "verdict_parties",
+    metadata,
+    Column("device", Key, primary_key=True),
+    Column("verdict", Integer, primary_key=True),
+    sqlite_with_rowid=False,
 )
 
 suppressions = Table(

@@ -2,10 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, or_, select, union_all
+from sqlalchemy import ColumnElement, Connection, Table, false, or_, select, union_all
 
 from wardwatch.errors import InputError
 from wardwatch.sensor.families import BY_NAME
@@ -46,14 +45,21 @@ def by_address(address: str) -> list[Way]:
 
 
 def incident_terms(connection: Connection, search: str) -> list[list[Way]]:
-    """An incident must match every term, each in any of its ways. Words stay together if they name something."""
+    """An incident must match every term, each in any of its ways.
+
+    Words stay together if they name something. Otherwise each is a term, but those that can only be parts of a name
+    must all be of one device.
+    """
     text = _typed(search)
     if not text:
         return []
     whole = _ways(connection, text) + ([] if search == text else [Way(c.id == key(search.strip()))])
     if " " not in text or any(connection.scalar(select(c.id).where(way.test).limit(1)) for way in whole):
         return [whole]
-    return [_ways(connection, word) for word in _words(text)]
+    words = _words(text)
+    names = [word for word in words if not _as_code(word)]
+    terms = [_ways(connection, word) for word in words if word not in names]
+    return terms + ([_as_names(connection, names) or [Way(false())]] if names else [])
 
 
 def device_tests(connection: Connection, search: str) -> list[ColumnElement[bool]]:
@@ -73,28 +79,36 @@ def _typed(search: str) -> str:
     return folded(search)
 
 
-def _words(text: str) -> Iterable[str]:
-    words = dict.fromkeys(text.split())
+def _words(text: str) -> list[str]:
+    words = list(dict.fromkeys(text.split()))
     if len(words) > MAX_WORDS:
         raise InputError(f"a search has at most {MAX_WORDS} words, unless they are a device's name")
     return words
 
 
 def _ways(connection: Connection, text: str) -> list[Way]:
-    is_id_start = re.fullmatch(r"[0-9a-f]{6,}", text)
-    ways = [_starting(c.id, text) if is_id_start else Way(c.id == key(text))]
+    return [Way(c.id == key(text)), *_as_code(text), *_as_names(connection, [text])]
+
+
+def _as_code(text: str) -> list[Way]:
+    ways = [_starting(c.id, text)] if re.fullmatch(r"[0-9a-f]{6,}", text) else []
     ways += [_within(column, span) for span in address_ranges(text) for column in _ADDRESSES]
     ways += [Way(c.family == name) for name in _families(text)]
     if (port := re.fullmatch(r"(?:port |:)?([0-9]{1,5})", text)) and int(port[1]) < 2**16:
         ways.append(Way(c.port == int(port[1])))
     if mac := mac_start(text):
         ways.append(Way(c.attacker_mac == mac) if len(mac) == 17 else _starting(c.attacker_mac, mac))
-    named = union_all(_named(directory, text), _named(party_names, text))
+    return ways
+
+
+def _as_names(connection: Connection, texts: list[str]) -> list[Way]:
+    each = (select(table.c.id).where(*(_is_named(table, text) for text in texts)) for table in (directory, party_names))
+    named = union_all(*each)
     few = connection.scalars(named.limit(_FEW + 1)).all()
     if len(few) > _FEW:
         many = named.cte()
-        return ways + [Way(column.in_(select(many.c.id)), False) for column in _DEVICES]
-    return ways + [way for id in sorted(set(few)) for way in by_device(id)]
+        return [Way(column.in_(select(many.c.id)), False) for column in _DEVICES]
+    return [way for id in sorted(set(few)) for way in by_device(id)]
 
 
 def _families(text: str) -> list[str]:
@@ -102,11 +116,7 @@ def _families(text: str) -> list[str]:
     return [name for name, family in BY_NAME.items() if typed in (name.replace("_", " "), family.signature.lower())]
 
 
-def _named(table: Any, text: str) -> Select[Any]:
-    return select(table.c.id).where(_is_named(table, text))
-
-
-def _is_named(table: Any, text: str) -> ColumnElement[bool]:
+def _is_named(table: Table, text: str) -> ColumnElement[bool]:
     tests = [table.c.id == key(text), table.c.words.contains(text, autoescape=True)]
     if mac := mac_start(text):
         tests.append(table.c.id.contains(f"/{mac}"))

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, TypeVar
 
-from sqlalchemy import Connection, Row, exists, func, insert, select, update
+from sqlalchemy import Connection, Row, exists, func, insert, select, union, update
 
 from wardwatch.errors import InputError
 from wardwatch.sensor.events import moment
 from wardwatch.sensor.families import BY_NAME
 from wardwatch.sensor.store.records import key, microseconds, now, storable
-from wardwatch.sensor.store.schema import devices, incidents, verdicts
+from wardwatch.sensor.store.schema import devices, incidents, verdict_parties, verdicts
 from wardwatch.sensor.store.tallies import Tallies
 
 MAX_VERDICTS = 500
@@ -114,12 +114,15 @@ class Verdicts(Tallies):
         tests = [
             v[name] == key(value) for name, value in (("incident", incident_id), ("kind", kind)) if value is not None
         ]
+        query, order = _GIVEN, v.id
+        if device is not None and kind == "missed":
+            tests.append(v.device == key(device))
+        elif device is not None:
+            order = verdict_parties.c.verdict
+            query = query.where(order == v.id, verdict_parties.c.device == key(device))
         if after is not None:
-            tests.append(v.id < _bounded(after))
-        if device is not None:
-            is_party = (incidents.c.attacker_device == key(device)) | (incidents.c.victim_device == key(device))
-            tests.append((v.device == key(device)) | v.incident.in_(select(incidents.c.id).where(is_party)))
-        return [_verdict(row) for row in self._read(_GIVEN.where(*tests).order_by(v.id.desc()).limit(limit))]
+            tests.append(order < _bounded(after))
+        return [_verdict(row) for row in self._read(query.where(*tests).order_by(order.desc()).limit(limit))]
 
     def verdict(self, id: int) -> Verdict | None:
         return next(map(_verdict, self._read(_GIVEN.where(verdicts.c.id == _bounded(id)))), None)
@@ -155,8 +158,21 @@ def _append(connection: Connection, kind: str, by: str, note: str, about: list[d
     entry = {"kind": kind, "time": now(), "author": storable(by), "note": storable(note)}
     if about:
         connection.execute(insert(verdicts), [entry | each for each in about])
+    note_parties(connection, last)
     # Writers take turns, so the rows past the last are these.
     return list(connection.scalars(select(verdicts.c.id).where(verdicts.c.id > last).order_by(verdicts.c.id)))
+
+
+def note_parties(connection: Connection, after: int) -> None:
+    c, v = incidents.c, verdicts.c
+    of_incident = (
+        select(role).where(c.id == v.incident).scalar_subquery() for role in (c.attacker_device, c.victim_device)
+    )
+    found = union(
+        *(select(party.label("device"), v.id).where(v.id > after) for party in (v.device, *of_incident))
+    ).subquery()
+    known = select(found).where(found.c.device.is_not(None))
+    connection.execute(insert(verdict_parties).from_select(["device", "verdict"], known))
 
 
 def _verdict(row: Row[*tuple[Any, ...]]) -> Verdict:
