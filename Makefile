@@ -6,10 +6,11 @@ BIN := .venv/bin
 demo: .venv/installed
 	mkdir -p build
 	$(BIN)/wardwatch simulate -o build/ward.pcap
-	$(BIN)/wardwatch detect build/ward.pcap
+	$(BIN)/wardwatch detect build/ward.pcap --store build/demo.db
+	@echo "\nTo open these incidents in the console:\n  $(BIN)/wardwatch console --store build/demo.db"
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -24,7 +25,7 @@ model: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --editable ".[console]"
 	touch $@
 
 .venv/installed-dev: .venv/installed

@@ -15,6 +15,15 @@ settings.load_profile("seeded")
 DATA = Path(os.environ.get("WARDWATCH_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_state(tmp_path_factory):
+    """No test may reach the user's own store or queue."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        patch.delenv("WARDWATCH_STORE", raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of public data."""
