@@ -66,26 +66,15 @@ def fit_views(
     """What `fit` makes of each view that has attacks, and each view's envelope. The site's `own` count for more."""
     scorers, novelties = {}, {}
     for view in VIEWS:
-        parts = [*(examples[view] for examples in (*captures, *own)), _idle(view)]
+        # A device that does nothing is benign, whether or not the captures show one with this kind of evidence.
+        idle = np.zeros((2, len(WATCHED[view])), np.float32)
+        parts = [*(examples[view] for examples in (*captures, *own)), Examples(idle[:0], idle, idle)]
         weighted = _weighted(view, parts, [1.0] * len(captures) + [OWN_WEIGHT] * len(own) + [1.0])
         if weighted.labels.any() and (scorer := fit(view, weighted)) is not None:
             scorers[tree_name(*view)] = scorer
         if with_novelty:
             novelties[tree_name(*view)] = _fit_envelope(view, np.concatenate([part.ordinary for part in parts]))
     return scorers, novelties
-
-
-def fit_site_tree(view: View, attacks: NDArray[np.float32], shipped: Examples) -> Tree | None:
-    """A tree that tells a site's attacks from the shipped benign rows. It learns nothing of the shipped attacks."""
-    none = attacks[:0]
-    parts = [Examples(none, shipped.benign, none), Examples(attacks, none, none), _idle(view)]
-    return fit_tree(view, _weighted(view, parts, [1.0, OWN_WEIGHT, 1.0]))
-
-
-def _idle(view: View) -> Examples:
-    """A device that does nothing is benign, whether or not the captures show one with this kind of evidence."""
-    idle = np.zeros((2, len(WATCHED[view])), np.float32)
-    return Examples(idle[:0], idle, idle)
 
 
 def _weighted(view: View, parts: Sequence[Examples], factors: Sequence[float]) -> Weighted:

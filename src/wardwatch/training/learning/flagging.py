@@ -30,8 +30,8 @@ class Flagger:
             flagged[outside] |= novelty.score(rows[outside])[0] > ANOMALY_MARGIN
         return flagged
 
-    def alerts(self, cases: Sequence[Case]) -> NDArray[np.bool_]:
+    def alerts(self, cases: Sequence[Case], anomalies: bool = True) -> NDArray[np.bool_]:
         """Which cases have a flagged row that their own parties are not allowed."""
-        cover = self._first.allowances.cover
-        found = ((self.flags(case.scope.view, case.rows) & ~cover(case.scope, case.rows)).any() for case in cases)
+        cover, flags = self._first.allowances.cover, self.flags if anomalies else self.recognises
+        found = ((flags(case.scope.view, case.rows) & ~cover(case.scope, case.rows)).any() for case in cases)
         return np.fromiter(found, np.bool_, len(cases))

@@ -31,15 +31,16 @@ CROWD = 10
 
 
 class _Tally(NamedTuple):
-    caught: NDArray[np.bool_]  # of the shipped attacks
+    caught: NDArray[np.bool_]  # of the shipped attacks, as their own family
     local: NDArray[np.bool_]
     flagged: int
 
 
 def check(base: Model, in_use: Model, candidate: Model, attacks: Sequence[Case]) -> list[FamilyCheck]:
     flaggers, checks = [Flagger(model) for model in (base, in_use, candidate)], []
+    examples = guard_examples(base.schema)
     for number, family in enumerate(f.FAMILIES):
-        known = {view: _whole(view, part) for view, part in guard_examples(base.schema).items() if view[0] == number}
+        known = {view: _whole(view, part) for view, part in examples.items() if view[0] == number}
         local = [case for case in attacks if case.family == family]
         first, before, after = (_tally(flagger, known, local) for flagger in flaggers)
         hidden = _hidden(candidate.allowances, flaggers[-1], known)
@@ -103,7 +104,7 @@ def _blinding(family: str, hidden: list[tuple[float, Allowance]]) -> str | None:
 
 
 def _tally(flagger: Flagger, known: dict[View, Examples], local: Sequence[Case]) -> _Tally:
-    caught = [_by_attack(flagger.flags(tree_name(*view), part.attack)).any(axis=1) for view, part in known.items()]
+    caught = [_by_attack(flagger.recognises(tree_name(*view), part.attack)).any(axis=1) for view, part in known.items()]
     flagged = sum(int(flagger.flags(tree_name(*view), part.ordinary).sum()) for view, part in known.items())
     return _Tally(np.concatenate(caught), flagger.alerts(local), flagged)
 

@@ -23,10 +23,10 @@ def silenced(store: Store, in_use: Model, candidate: Model) -> tuple[list[str], 
 
 
 def raised(store: Store, in_use: Model, candidate: Model) -> list[Raised]:
-    """Among the newest rows that raised no incident."""
+    """Among the newest rows that raised no incident. As anomalies they have been passed over already."""
     glimpses = usable(store.glimpses(limit=_GLIMPSES), candidate.schema)
     cases = [glimpse_case(glimpse) for glimpse in glimpses]
-    before, after = (Flagger(model).alerts(cases) for model in (in_use, candidate))
+    before, after = (Flagger(model).alerts(cases, anomalies=False) for model in (in_use, candidate))
     found = [
         Raised(glimpse.device, glimpse.time.isoformat(), case.family)
         for glimpse, case, is_raised in zip(glimpses, cases, after & ~before, strict=True)

@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 
 from wardwatch.model.detector import JSON, Allowance, Model
 from wardwatch.model.rules import allowance_scope
+from wardwatch.model.tree import Tree
 from wardwatch.sensor.allowances import Scope
 from wardwatch.sensor.trees import SITE, traffic_parts, tree_name
 from wardwatch.traffic import features as f
 from wardwatch.training.examples import ROWS_AN_ATTACK, View
-from wardwatch.training.fitting import FEATURES, fit_site_tree
+from wardwatch.training.fitting import FEATURES
 from wardwatch.training.learning.cases import VIEWS_BY_NAME, Case, Lessons, usual
 from wardwatch.training.learning.flagging import Flagger
+from wardwatch.training.learning.site_tree import fit_site_tree
 from wardwatch.training.shipped import shipped_examples
 from wardwatch.training.views import VIEWS, WATCHED
 
@@ -39,16 +41,9 @@ def taught(base: Model, lessons: Lessons) -> tuple[Model, list[str]]:
     told = [f"Allowed {allowance_scope(one)}, up to {MARGIN:g} times what was judged." for one in allowances]
     if len(told) > _MOST_TOLD:
         told[_MOST_TOLD:] = [f"Further allowances: {len(told) - _MOST_TOLD:,}."]
-    unknown, shipped = _unrecognised(lessons.attacks, Flagger(base)), shipped_examples(base.schema)
-    for view, attacks in unknown.items():
-        name, number = tree_name(*view), f"{len(attacks):,} attack{'s' * (len(attacks) > 1)}"
-        if name + SITE in scorers:
-            told.append(f"Learned nothing from {number} of {name}: the base has a site's tree already.")
-        elif tree := fit_site_tree(view, np.concatenate(attacks)[:, WATCHED[view]], shipped[view]):
-            scorers[name + SITE] = tree
-            told.append(f"Learned a tree for {name} from {number} that the base did not recognise.")
-        else:
-            told.append(f"Found no rule for {name} yet: too much benign traffic resembles the {number}.")
+    for name, tree, sentence in _trees(base, lessons.attacks):
+        scorers |= {name + SITE: tree} if tree else {}
+        told.append(sentence)
     if lessons.attacks:
         told.append(f"Confirmed attacks that joined the guard: {len(lessons.attacks):,}.")
     if lessons.unused:
@@ -64,6 +59,26 @@ def taught(base: Model, lessons: Lessons) -> tuple[Model, list[str]]:
         settings=base.settings | {"verdicts": [*sorted(lessons.verdicts)]},
     )
     return model, told
+
+
+def _trees(base: Model, attacks: Sequence[Case]) -> Iterator[tuple[str, Tree | None, str]]:
+    unknown, shipped = _unrecognised(attacks, Flagger(base)), shipped_examples(base.schema)
+    for view, columns in VIEWS.items():
+        name, own = tree_name(*view), unknown.get(view, [])
+        of_family = sum(len(found) for other, found in unknown.items() if other[0] == view[0])
+        novel = 0 if name in base.scorers else of_family
+        if not own and novel < 2:
+            continue
+        count = novel or len(own)
+        source = f"{count:,} attack{'s' * (count > 1)} that the base did not recognise"
+        if name + SITE in base.scorers:
+            yield name, None, f"Learned nothing for {name} from {source}: it has a site's tree already."
+            continue
+        rows = np.array(own, np.float32).reshape(-1, f.WIDTH)[:, columns]
+        if tree := fit_site_tree(view, rows, shipped[view].benign[:, : len(columns)], novel):
+            yield name, tree, f"Learned a tree for {name} from {source}."
+        else:
+            yield name, None, f"Found no rule for {name} yet: too much benign traffic resembles the {source}."
 
 
 def _unrecognised(attacks: Sequence[Case], base: Flagger) -> dict[View, list[NDArray[np.float32]]]:
