@@ -30,7 +30,7 @@ LONG_AGO = moment((START + 30 * 86400) * 10**9)
 SEARCHES = [
     *("pump", "e", "1", "dräger", "ward 3", "monitor 14", "host-1499", "no such thing", "%"),
     *("10.", "10.22.0.0/24", "185.7.", "185.0.0.0/8", "192.168.", FORMER[1], "0009.fb00.0001", "00:09:fb"),
-    *("flood", "443", "3fa9c0", "pump flood", "scan flood", f"{BUSIEST[1]} {FORMER[1]}", "philips dell baxter"),
+    *("flood", "443", "3fa9c0", "pump flood", "scan flood", f"{BUSIEST[1]} {FORMER[1]}", "22 445", "baxter 10.22.18."),
 ]
 FILTERS = [
     {},
@@ -88,9 +88,8 @@ def reads(client, store):
         elif "get" in methods:
             examples = {"incidents": [newest], "devices": [each[0] for each in (BUSIEST, VICTIM, FORMER, IDLE)]}
             examples["models"] = [str(model.id) for model in store.models(1)]
-            if not (found := examples.get(route.split("/")[-2])):
-                print(f"not timed, for want of an example: {route}")
-            yield from ((route, re.sub("{.*}", each, route)) for each in found or ())
+            examples["jobs"] = []  # timed last, when there is one
+            yield from ((route, re.sub("{.*}", each, route)) for each in examples[route.split("/")[-2]])
 
     def asked(route, queries, label=""):
         return ((route + label, f"{route}?{urlencode(query)}") for query in queries)
@@ -160,15 +159,17 @@ def main():
                 for route, path, body in writes(store):
                     taken = milliseconds(client, "POST", path, **body)
                     times.setdefault(f"POST {route}", {}).setdefault("", []).append(taken)
-            times["POST /api/baseline/proposal"] = {"": [milliseconds(client, "POST", "/api/baseline/proposal")]}
+            times["POST /api/baseline/propose"] = {"": [milliseconds(client, "POST", "/api/baseline/propose")]}
             times["GET, while that job runs"] = {
                 f"{path} during a job": [milliseconds(client, "GET", path) for _ in range(arguments.rounds)]
-                for path in ("/", "/incidents", "/devices", "/baseline", "/api/incidents", "/api/jobs/proposal")
+                for path in ("/", "/incidents", "/devices", "/baseline", "/api/incidents", "/api/jobs/baseline")
             }
     print(f"The best of {arguments.rounds} rounds, in ms: the median of a route's uses, and the slowest")
+    print("The last column is the slowest of any round.")
     best = {route: {path: min(taken) for path, taken in uses.items()} for route, uses in times.items()}
     for route, uses in sorted(best.items()):
-        print(f"{route:40}{len(uses):4} uses{statistics.median(uses.values()):7.0f}{max(uses.values()):7.0f}")
+        figures = statistics.median(uses.values()), max(uses.values()), max(map(max, times[route].values()))
+        print(f"{route:40}{len(uses):4} uses", *(f"{figure:6.0f}" for figure in figures))
     slow = [(taken, path or route) for route, uses in best.items() for path, taken in uses.items() if taken > TARGET_MS]
     print(f"{len(slow)} of {sum(map(len, best.values()))} took over {TARGET_MS} ms")
     for taken, path in sorted(slow, reverse=True):

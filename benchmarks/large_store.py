@@ -23,6 +23,7 @@ from wardwatch.sensor.store.records import dump, now
 from wardwatch.sensor.store.schema import details, incidents, party_names, verdicts
 from wardwatch.sensor.store.tallies import FACTS
 from wardwatch.sensor.store.verdicts import note_parties
+from wardwatch.training.learning.report import MOST_LISTED, Raised, Report
 
 END = int(datetime(2026, 12, 1, tzinfo=UTC).timestamp())
 START = END - 730 * 86400
@@ -103,6 +104,15 @@ def fill(store: Store, count: int, device_count: int) -> None:
             _be_patient(connection)
             connection.exec_driver_sql("VACUUM ANALYZE")
     store.close()  # later calls get new connections, with the usual limits
+    add_candidate(store)
+
+
+def add_candidate(store: Store) -> None:
+    """With the longest report there can be. Pages never load the model itself."""
+    silenced = [each.incident.id for each in store.incidents(sensor="north", limit=MOST_LISTED, evidence=False)]
+    raised = [Raised(identity(number)[0], moment(END * 10**9).isoformat(), "scan") for number in range(MOST_LISTED)]
+    report = Report([], [], silenced, len(silenced), raised, len(raised), 1000, 1000)
+    store.add_candidate("bench", b"", True, report.plain(), "bench")
 
 
 def _be_patient(connection: Connection) -> None:

@@ -18,6 +18,7 @@ from wardwatch.sensor.store.schema import device_addresses, devices, directory, 
 MAX_NAMES = 32
 MAX_LINKS = 1024
 
+_SAVED_AT_ONCE = 100  # a verdict may have to wait for them
 _FROM_ASSET_LIST = ("name", "ward", "criticality", "is_listed")
 _FIELDS = [field.name for field in fields(Device)]
 _Links = list[tuple[Service, Link]]
@@ -25,10 +26,10 @@ _Links = list[tuple[Service, Link]]
 
 class Devices(Directory):
     def save_devices(self, seen: Iterable[Device], sensor: str) -> None:
-        """Merge them with what is stored, a few hundred to a transaction. Saving the same again changes nothing."""
+        """Merge them with what is stored, a hundred to a transaction. Saving the same again changes nothing."""
         waiting = iter(seen)
         # As they would be read back, so that text that had to be spelled out matches its stored form.
-        while batch := [load_device(*_texts(device)) for device in islice(waiting, BATCH)]:
+        while batch := [load_device(*_texts(device)) for device in islice(waiting, _SAVED_AT_ONCE)]:
             with self._writing() as connection:
                 self._save(connection, batch, key(sensor))
 

@@ -134,9 +134,13 @@ class Directory(Database):
     def _enter(self, connection: Connection, saved: list[Device], before: Mapping[Any, Device]) -> None:
         """Only what has changed is written, since most links are the same from one save to the next."""
         self._put(connection, directory, [entry_row(device) for device in saved])
-        earlier = [before[key(device.id)] for device in saved if key(device.id) in before]
-        for table, rows_of in ((device_addresses, address_rows), (links, link_rows)):
-            old, new = ({row for device in devices for row in rows_of(device)} for devices in (earlier, saved))
+        for table, part, rows_of in ((device_addresses, _addresses, address_rows), (links, _starts, link_rows)):
+            old, new = set[tuple[object, ...]](), set[tuple[object, ...]]()
+            for device in saved:
+                earlier = before.get(key(device.id))
+                if earlier is None or part(earlier) != part(device):
+                    old.update(rows_of(earlier) if earlier else ())
+                    new.update(rows_of(device))
             if gone := _mappings(table, old - new):
                 names = table.primary_key.c.keys()
                 connection.execute(delete(table).filter_by(**{name: bindparam(name) for name in names}), gone)
@@ -167,6 +171,14 @@ def address_rows(device: Device) -> list[tuple[object, ...]]:
 def link_rows(device: Device) -> list[tuple[object, ...]]:
     client = key(device.id)
     return [(client, key(to.server), key(to.protocol), to.port, link.first_seen) for to, link in device.links.items()]
+
+
+def _addresses(device: Device) -> object:
+    return device.addresses
+
+
+def _starts(device: Device) -> object:
+    return {service: link.first_seen for service, link in device.links.items()}
 
 
 def _mappings(table: Table, rows: set[tuple[object, ...]]) -> list[dict[str, object]]:

@@ -39,7 +39,8 @@ class Events(Tallies):
                 with self._recounting(connection, incidents.c.id.in_([row["id"] for row in some])):
                     self._add_incidents(connection, some)
             self._put(connection, party_names, name_rows(event for event in batch if isinstance(event, Incident)))
-            self._stamp(connection)
+            if not found:  # which have moved it
+                self._stamp(connection)
             for event in batch:
                 if isinstance(event, Health):
                     self._add_health(connection, event, stamp)

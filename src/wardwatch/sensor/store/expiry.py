@@ -23,22 +23,22 @@ class Expiry(Retention, Devices, Tallies):
     def _delete(self, table: Table, tests: list[ColumnElement[bool]]) -> int:
         if table is not incidents:
             return super()._delete(table, tests)
-        # Ordered, and with its facets written so, the query takes the index of when they were stored.
-        some = select(c.id).where(tests[0], *(test.is_(True) for test in tests[1:])).order_by(c.stored).limit(BATCH)
-        if not self._read(some):
-            return 0
-        shown, total = Shown({device.id: device for device in self.devices()}), 0
-        while True:
+        # Only the first test, of when they were stored, has an index that is worth taking.
+        unindexed = [test.is_(True) for test in tests]
+        some = select(c.id).where(tests[0], *unindexed).order_by(c.stored).limit(BATCH)
+        shown, total = None, 0
+        while old := [row.id for row in self._read(some)]:  # before the lock, since it passes over all that stay
+            shown = shown or Shown({device.id: device for device in self.devices()})
             with self._writing() as connection:
-                ids = connection.scalars(some).all()
+                ids = connection.scalars(select(c.id).where(c.id.in_(old), *unindexed)).all()
                 for stored in read_incidents(connection, ids, evidence=True):
                     shown.add(stored.incident)
                 self._mark(connection, shown.take_marks())
                 self._expire(connection, c.id.in_(ids))
             total += len(ids)
-            if len(ids) < BATCH:
-                return total
-            time.sleep(_PAUSE_SECONDS)
+            if len(old) == BATCH:
+                time.sleep(_PAUSE_SECONDS)
+        return total
 
     def _mark(self, connection: Connection, found: list[Mark]) -> None:
         if found:

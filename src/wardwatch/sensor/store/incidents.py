@@ -81,7 +81,8 @@ class Incidents(Database):
         with self._connected() as connection:
             terms = [ways(value) for ways, value in ((by_device, device), (by_address, address)) if value]
             terms += incident_terms(connection, search or "")
-            ids = Listing(connection, tests, bounds, limit, oldest_first=before is not None).ids(terms)
+            listing = Listing(connection, tests, bounds, limit, oldest_first=before is not None)
+            ids = [id for _, id in listing.places(terms)]
             return read_incidents(connection, ids[::-1] if before else ids, evidence)
 
 

@@ -6,7 +6,18 @@ Neither database chooses well alone: a busy device and an idle one, or a common 
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, func, literal_column, or_, select, tuple_, union, union_all
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Executable,
+    Select,
+    func,
+    literal_column,
+    or_,
+    select,
+    tuple_,
+    union_all,
+)
 
 from wardwatch.sensor.store.schema import incidents
 from wardwatch.sensor.store.search import Way
@@ -16,6 +27,7 @@ _MANY = 30_000  # matches, beyond which it is not worth counting
 
 c = incidents.c
 Test = ColumnElement[bool]
+Place = tuple[int, str]  # in a list: when an incident began, and its id
 
 
 @dataclass(frozen=True)
@@ -26,7 +38,7 @@ class Listing:
     limit: int | None
     oldest_first: bool
 
-    def ids(self, terms: list[list[Way]]) -> list[str]:
+    def places(self, terms: list[list[Way]]) -> list[Place]:
         """Of the first incidents that match every term."""
         if not terms:
             return self._run(self._first([*self.facets, *self.bounds]))
@@ -35,18 +47,22 @@ class Listing:
             return found
         rarest, *others = sorted(terms, key=self._size) if len(terms) > 1 else terms
         tests = [*map(_unindexed, [*self.facets, *map(_any, others)]), *self.bounds]
-        # With OR, a database would sort all of a busy party's incidents. Each way's index has them in order.
-        each = (select(self._first([way.test, *tests], way.is_in_order).subquery()) for way in rarest)
-        page = union(*each).subquery().c
-        return self._run(self._ordered(select(page.first_seen, page.id), page.first_seen, page.id))
+        found: list[Place] = []
+        for is_in_order in (True, False):  # a full page from the cheap ways leaves the others little time to cover
+            if found and len(found) == self.limit:
+                tests.append(self._ahead_of(found[-1]))
+            # With OR, a database would sort all of a busy party's incidents. Each way's index has them in order.
+            ways = (self._first([way.test, *tests], is_in_order) for way in rarest if way.is_in_order == is_in_order)
+            if each := [select(way.subquery()) for way in ways]:
+                found = sorted({*found, *self._run(union_all(*each))}, reverse=not self.oldest_first)[: self.limit]
+        return found
 
-    def _glance(self, terms: list[list[Way]]) -> list[str] | None:
+    def _glance(self, terms: list[list[Way]]) -> list[Place] | None:
         """What is common fills a page from the first few thousand, where its index would give every match to sort."""
         tests = [*self.facets, *self.bounds]
         edge = self.connection.execute(self._first(tests).offset(GLANCE).limit(1)).first()
         if edge:
-            place = tuple_(c.first_seen, c.id)
-            tests.append(place < tuple(edge) if self.oldest_first else place > tuple(edge))
+            tests.append(self._ahead_of((edge.first_seen, edge.id)))
         found = self._run(self._first([*tests, *(_unindexed(_any(term)) for term in terms)]))
         return found if edge is None or len(found) == self.limit else None
 
@@ -57,13 +73,15 @@ class Listing:
     def _first(self, tests: list[Test], is_in_order: bool = True) -> Select[*tuple[Any, ...]]:
         # Adding nothing keeps a database from walking all incidents in order, in the hope of an early match.
         time = c.first_seen if is_in_order else c.first_seen + literal_column("0")
-        return self._ordered(select(c.first_seen, c.id).where(*tests), time, c.id)
+        order = (column if self.oldest_first else column.desc() for column in (time, c.id))
+        return select(c.first_seen, c.id).where(*tests).order_by(*order).limit(self.limit)
 
-    def _ordered(self, query: Select[*tuple[Any, ...]], *by: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
-        return query.order_by(*(column if self.oldest_first else column.desc() for column in by)).limit(self.limit)
+    def _ahead_of(self, place: Place) -> Test:
+        own = tuple_(c.first_seen, c.id)
+        return own < place if self.oldest_first else own > place
 
-    def _run(self, query: Select[*tuple[Any, ...]]) -> list[str]:
-        return [row.id for row in self.connection.execute(query)]
+    def _run(self, query: Executable) -> list[Place]:
+        return [(row.first_seen, row.id) for row in self.connection.execute(query)]
 
 
 def _any(term: list[Way]) -> Test:

@@ -36,6 +36,8 @@ def engine(url: URL, create: bool, patience: float) -> Engine:
         options = {**defaults, **options, "client_encoding": "utf8"}
         connection = Impatient.connect(*arguments, **options)
         connection.execute("; ".join(f"SET {name} = {round(1000 * n * patience)}" for name, n in limits.items()))
+        # The defaults suit long reports from a spinning disk, and would read every incident for one page.
+        connection.execute("SET random_page_cost = 1.1; SET jit = off")
         connection.commit()
         return connection
 

@@ -29,6 +29,8 @@ def microseconds(when: datetime) -> int:
 
 def storable(text: str, limit: int = MAX_TEXT) -> str:
     """Spell out NUL and lone surrogates, and cut long text so that different texts stay different."""
+    if len(text) <= limit and text.isprintable():
+        return text
     text = text.encode(errors="backslashreplace").decode().replace("\0", r"\x00")
     if len(text) <= limit:
         return text
