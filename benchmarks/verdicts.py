@@ -31,7 +31,7 @@ from wardwatch.traffic.tracking.tracker import Tracker
 from wardwatch.training.learning import Report, promote, train_candidate
 
 BY = "benchmark"
-SITES, LATER_WARDS, ATTACKS_A_WARD, VERDICTS = 2, 10, 10, 20
+SITES, LATER_WARDS, ATTACKS_A_WARD, VERDICTS = 3, 20, 10, 20
 
 
 def sensed(store, capture, model=None):
@@ -174,4 +174,4 @@ def floods(folder, seed):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix="wardwatch-") as scratch:
         run = {run.__name__: run for run in (habits, wards, families, plain, floods)}[sys.argv[1]]
-        run(Path(scratch), int(sys.argv[2]) if sys.argv[2:] else 30_000)
+        run(Path(scratch), int(sys.argv[2]) if sys.argv[2:] else 40_000)

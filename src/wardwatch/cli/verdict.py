@@ -5,7 +5,7 @@ import json
 import logging
 from dataclasses import asdict
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 from typer import Argument, Option
@@ -54,7 +54,7 @@ def missed(
     """Record an attack that raised no incident, and print the verdict's id."""
     from wardwatch.cli.devices import one_device
 
-    span = _time("--since", since), _time("--until", until)
+    span = cast(tuple[datetime, datetime], (_time("--since", since), _time("--until", until)))
     with open_store(store) as opened:
         id = one_device(opened, device).id
         typer.echo(opened.add_missed_attack(id, *span, _known(family), by, note))

@@ -15,6 +15,7 @@ from wardwatch.sensor.pipeline import Sensor
 from wardwatch.sensor.service.once import run_once
 from wardwatch.sensor.service.settings import Settings
 from wardwatch.sensor.store import Store
+from wardwatch.traffic.logs.writing import write_flow_log
 from wardwatch.traffic.stream import Stream
 from wardwatch.training.learning import Report, discard, promote, roll_back, train_candidate
 
@@ -161,6 +162,16 @@ def test_benign_traffic_marked_as_attacks_makes_no_rule(site):
     scans = Report.of(candidate.report).guard[0]
     assert scans.flagged_after == scans.flagged_before
     assert "Found no rule for scan/sender" in candidate.report["learned"][0]
+
+
+def test_flow_logs_are_learned_from_with_their_own_base(site):
+    log = site.folder / "flows.json"
+    write_flow_log([site.capture(attacks.port_scan())], log)
+    (scan,) = detect(log)
+    copies(site.store, scan, [{}])
+    active = site.learn()
+    assert active.base == "shipped-flows"
+    assert not list(detect(log, model=model_from_bytes(site.store.model_content(active.id), "it")))
 
 
 def test_the_store_keeps_each_step(store, tmp_path):

@@ -116,7 +116,11 @@ def _rarity(case: Case, schema: str) -> float:
 @cache
 def usual(schema: str, share: float) -> dict[View, NDArray[np.float32]]:
     """For each view's watched columns, the level under which this share of benign devices' hourly peaks stay."""
-    return {view: np.quantile(part.ordinary, share, axis=0) for view, part in shipped_examples(schema).items()}
+    # Flow logs show nothing of some families.
+    return {
+        view: np.quantile(part.ordinary, share, axis=0) if len(part.ordinary) else part.ordinary.sum(axis=0)
+        for view, part in shipped_examples(schema).items()
+    }
 
 
 def _whole(rows: Sequence[Mapping[str, float]]) -> NDArray[np.float32]:

@@ -17,13 +17,13 @@ def fit_site_tree(view: View, attacks: NDArray[np.float32], benign: NDArray[np.f
     """Rows hold the view's columns. `novel` counts the family's attacks if the base knows none, and is otherwise 0.
 
     Twenty attacks show only some kinds of a family, and at some strengths. So a new family also gets weaker copies of
-    them, and in each column a few rows that just exceed the highest benign ones: one for every two attacks.
+    them, and in each column a few rows that just exceed the highest benign ones: one for each attack.
     """
     each = ATTACK_WEIGHT * OWN_WEIGHT / ROWS_AN_ATTACK * FULL_WEIGHT / max(FULL_WEIGHT, len(attacks) / ROWS_AN_ATTACK)
-    groups = [(benign, BENIGN_WEIGHT), (np.zeros_like(benign[:2]), BENIGN_WEIGHT), (attacks, each)]
+    groups = [(benign, BENIGN_WEIGHT), (np.zeros((2, benign.shape[1])), BENIGN_WEIGHT), (attacks, each)]
     if novel:
         groups += [(attacks * share, each * WEAKER_WEIGHT) for share in WEAKER]
-        highest = np.sort(benign, axis=0)[::-1][: min(MOST_OVERRULED, novel // 2)]
+        highest = np.sort(benign, axis=0)[::-1][: min(MOST_OVERRULED, novel)]
         groups += [(np.diag(row * 1.01 + 0.5), 2 * BENIGN_WEIGHT) for row in highest]
     sizes = [len(rows) for rows, _ in groups]
     labels = np.repeat(np.arange(len(groups)) >= 2, sizes).astype(np.int64)

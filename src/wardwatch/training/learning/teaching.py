@@ -49,6 +49,7 @@ def taught(base: Model, lessons: Lessons) -> tuple[Model, list[str]]:
     if lessons.unused:
         told.append(f"Verdicts with no rows to learn from: {len(lessons.unused):,}.")
     counts: dict[str, JSON] = {"confirmed attacks": len(lessons.attacks), "false alarms": len(lessons.false_alarms)}
+    verdicts: list[JSON] = [*sorted(lessons.verdicts)]
     model = replace(
         base,
         features=FEATURES,
@@ -56,7 +57,7 @@ def taught(base: Model, lessons: Lessons) -> tuple[Model, list[str]]:
         novelties=novelties,
         allowances=(*base.allowances, *allowances),
         trained_on=base.trained_on | counts,
-        settings=base.settings | {"verdicts": [*sorted(lessons.verdicts)]},
+        settings=base.settings | {"verdicts": verdicts},
     )
     return model, told
 
