@@ -1,6 +1,6 @@
 """The incident list."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -24,13 +24,13 @@ CHOICES = {
     "state": {"open": "Ongoing", "closed": "Ended"},
     "suppressed": {"only": "Only these", "too": "Shown"},
 }
-_READERS = {"severity": int, "since": from_field, "until": from_field}
+_READERS: dict[str, Callable[[str], object]] = {"severity": int, "since": from_field, "until": from_field}
 
 
 @router.get("/incidents")
 def incidents(request: Request, store: TheStore, after: str = "", before: str = "") -> HTMLResponse:
     chosen = chosen_in(request.query_params)
-    edge = {"before": _edge(before)} if before else {"after": _edge(after)} if after else {}
+    edge: dict[str, Any] = {"before": _edge(before)} if before else {"after": _edge(after)} if after else {}
     found = store.incidents(**filters_of(chosen) | edge, limit=PAGE + 1, evidence=False)
     has_more = len(found) > PAGE
     shown = found[-PAGE:] if before else found[:PAGE]

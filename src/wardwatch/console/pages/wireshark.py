@@ -8,7 +8,8 @@ from wardwatch.sensor.events import Incident
 # The model flags an attack only once there is evidence of it, so its first packets come before the incident's.
 LEAD_SECONDS = 60
 
-_ADDRESS_CLAIMS = "(arp || icmpv6.type == 135 || icmpv6.type == 136)"
+_ADDRESS_CLAIMS = "arp || icmpv6.type == 135 || icmpv6.type == 136"
+_PINGS = {"ICMP": "icmp", "IPv6-ICMP": "icmpv6"}
 
 
 def display_filter(incident: Incident) -> str:
@@ -22,6 +23,8 @@ def _parties(incident: Incident) -> list[str]:
     if incident.family == "spoofing" and incident.attacker_mac:
         forger = bytes.fromhex(incident.attacker_mac.replace(":", "")).hex(":")
         return [f"eth.addr == {forger}", f"({_ADDRESS_CLAIMS} || {_host(incident.victim)})"]
+    if incident.family == "flood" and incident.protocol in _PINGS:  # a smurf's echoes come from the whole subnet
+        return [_host(incident.victim), _PINGS[incident.protocol]]
     exchanges = incident.evidence.exchanges
     attackers = {incident.attacker, *(each.src for each in exchanges)}
     victims = {incident.victim, *(each.dst for each in exchanges)}

@@ -50,7 +50,8 @@ function keepRowsInHand(region, twin, fresh) {
 function refocus(region, old, rank) {
   const row = byId(old.closest("tr")?.id);
   const controls = [...(row ?? region).querySelectorAll("a, button, summary")];
-  const same = controls.find((one) => one.outerHTML === old.outerHTML);
+  const meaning = (control) => (control.form ?? control).outerHTML;
+  const same = controls.find((one) => meaning(one) === meaning(old));
   const link = old.matches("a") && controls[rank]?.matches("a") ? controls[rank] : null;
   (byId(old.id) ?? same ?? row ?? link)?.focus({ preventScroll: true });
 }
