@@ -43,8 +43,8 @@ class Listing:
         if not terms:
             return self._run(self._first([*self.facets, *self.bounds]))
         is_plain = len(terms) == 1 and all(way.is_in_order for way in terms[0])
-        if not is_plain and (found := self._glance(terms)) is not None:
-            return found
+        if not is_plain and (early := self._glance(terms)) is not None:
+            return early
         rarest, *others = sorted(terms, key=self._size) if len(terms) > 1 else terms
         tests = [*map(_unindexed, [*self.facets, *map(_any, others)]), *self.bounds]
         found: list[Place] = []

@@ -1,14 +1,15 @@
 """The store at a glance: incidents over time, totals, and the devices at risk."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any
 
-from sqlalchemy import func, select, union_all
+from sqlalchemy import Row, func, select, union, union_all
 
 from wardwatch.errors import InputError
-from wardwatch.sensor.events import Criticality, Incident, moment
+from wardwatch.sensor.events import Criticality, Incident, Named, moment
 from wardwatch.sensor.store.directory import CRITICALITIES, Directory
 from wardwatch.sensor.store.records import load
 from wardwatch.sensor.store.schema import details, directory, incidents, tallies, totals
@@ -124,28 +125,29 @@ class Overview(Directory):
         recent = select(c.id, c.first_seen, c.severity, c.verdict, c.attacker_device, c.victim_device)
         recent = recent.where(c.first_seen >= newest - RISK_DAYS * DAY * 10**6, (~c.is_suppressed).is_(True))
         recent = recent.order_by(c.first_seen.desc(), c.id.desc()).limit(RISK_INCIDENTS)
-        both = union_all(*(select(recent.filter_by(verdict=kind).subquery()) for kind in ("none", "attack")))
-        of_device = defaultdict(list)
-        for id, first_seen, severity, verdict, attacker, victim in self._read(both):
-            for device in {attacker, victim} - {None}:
-                of_device[device].append((first_seen, id, severity, verdict == "attack"))
-        d = directory.c
-        graded = dict(map(tuple, self._read(select(d.id, d.criticality).where(d.criticality > 0))))
+        kinds = (select(recent.filter_by(verdict=kind).subquery()) for kind in ("none", "attack"))
+        r = union_all(*kinds).cte().c
+        facts = r["id", "first_seen", "severity", "verdict"]
+        p = union(select(r.attacker_device.label("device"), *facts), select(r.victim_device, *facts)).subquery().c
+        of_device = select(
+            p.device,
+            func.min(p.severity).label("severity"),
+            func.count().label("incidents"),
+            func.count().filter(p.verdict == "attack").label("confirmed"),
+            func.max(p.first_seen).label("latest"),
+            func.max(p.id).label("example"),
+        )
+        found = of_device.where(p.device.is_not(None)).group_by(p.device).subquery()
+        f, d = found.c, directory.c
+        query = select(found, d.name, d.ward, d.criticality).outerjoin(directory, d.id == f.device)
+        ranked = query.order_by(f.severity, func.coalesce(d.criticality, 0).desc(), f.incidents.desc(), f.device)
+        return [self._risk(row) for row in self._read(ranked.limit(limit))]
 
-        def rank(device: str) -> tuple[int, int, int, str]:
-            found = of_device[device]
-            return min(each[2] for each in found), -graded.get(device, 0), -len(found), device
-
-        return [self._risk(device, of_device[device]) for device in sorted(of_device, key=rank)[:limit]]
-
-    def _risk(self, device: str, found: list[tuple[int, str, int, bool]]) -> Risk:
-        times, _, severities, confirmed = zip(*found, strict=True)
-        facts = min(severities), len(found), sum(confirmed), moment(max(times) * 1000)
-        for row in self._read(select(directory).filter_by(id=device)):
-            return Risk(device, row.name, row.ward, CRITICALITIES[row.criticality], *facts, True)
-        for row in self._read(select(details.c.body).filter_by(id=max(found)[1])):
-            incident = load(Incident, row.body)
-            for named in (incident.victim_device, incident.attacker_device):
-                if named and named.id == device:
-                    return Risk(device, named.name or device, named.ward, named.criticality, *facts, False)
-        return Risk(device, device, None, None, *facts, False)
+    def _risk(self, row: Row[*tuple[Any, ...]]) -> Risk:
+        facts = row.severity, row.incidents, row.confirmed, moment(row.latest * 1000)
+        if row.name is not None:
+            return Risk(row.device, row.name, row.ward, CRITICALITIES[row.criticality], *facts, True)
+        found = [load(Incident, body) for (body,) in self._read(select(details.c.body).filter_by(id=row.example))]
+        parties = (named for one in found for named in (one.victim_device, one.attacker_device) if named)
+        named = next((named for named in parties if named.id == row.device), Named(row.device))
+        return Risk(row.device, named.name or row.device, named.ward, named.criticality, *facts, False)
