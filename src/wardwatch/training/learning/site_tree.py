@@ -20,7 +20,8 @@ def fit_site_tree(view: View, attacks: NDArray[np.float32], benign: NDArray[np.f
     them, and in each column a few rows that just exceed the highest benign ones: one for each attack.
     """
     each = ATTACK_WEIGHT * OWN_WEIGHT / ROWS_AN_ATTACK * FULL_WEIGHT / max(FULL_WEIGHT, len(attacks) / ROWS_AN_ATTACK)
-    groups = [(benign, BENIGN_WEIGHT), (np.zeros((2, benign.shape[1])), BENIGN_WEIGHT), (attacks, each)]
+    idle: NDArray[np.float32] = np.zeros((2, benign.shape[1]), np.float32)
+    groups = [(benign, BENIGN_WEIGHT), (idle, BENIGN_WEIGHT), (attacks, each)]
     if novel:
         groups += [(attacks * share, each * WEAKER_WEIGHT) for share in WEAKER]
         highest = np.sort(benign, axis=0)[::-1][: min(MOST_OVERRULED, novel)]
