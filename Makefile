@@ -22,6 +22,7 @@ model: .venv/installed
 	$(BIN)/wardwatch train --simulate 600 -o src/wardwatch/model/shipped.safetensors
 	$(BIN)/python -m wardwatch.training.shipped
 	$(BIN)/python -m wardwatch.training.shipped logs
+	$(BIN)/python -m wardwatch.training.shipped guard
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
