@@ -17,6 +17,7 @@ from wardwatch.console.pages.charts import axes_for
 from wardwatch.console.pages.overview import condition_of
 from wardwatch.sensor.events import Named
 from wardwatch.sensor.families import BY_NAME
+from wardwatch.sensor.glimpses import Glimpse
 from wardwatch.sensor.policy.acceptance import accepted_baseline
 from wardwatch.sensor.policy.suppressions import new_suppression
 from wardwatch.sensor.shadow import Outcome
@@ -250,3 +251,25 @@ def test_a_second_click_does_not_roll_back_twice(store, analyst, viewer):
     assert 'action="/models' not in viewer.get("/models").text
     assert [analyst.post(f"/models/{second}/roll-back").status_code for _ in range(2)] == [303, 400]
     assert store.promoted("shipped").id == first
+
+
+def test_the_chart_shows_the_device_s_own_level_once_there_is_one(filled, analyst):
+    assert "No usual level is on record" in analyst.get("/incidents/a").text
+    filled.add_glimpses(
+        Glimpse(
+            PUMP,
+            at(-86_400 * day),
+            "1",
+            "flood/receiver",
+            {"junk_1s": level},
+            level,
+            "10.0.0.9",
+            "10.0.0.1",
+            None,
+            PUMP,
+        )
+        for day, level in enumerate((10.0, 90.0, 250.0), 1)
+    )
+    text = analyst.get("/incidents/a").text
+    assert "This device, usually: 90" in text
+    assert '<line class="own" x2="100%" y1="91.0%"' in text  # on an axis that ends at 1,000
