@@ -57,6 +57,7 @@ def test_incidents_are_found_by_what_an_analyst_types(store):
     for texts, expected in ((first, ["3fa9c0d1e2b34455"]), (second, ["b"]), (neither, [])):
         for text in texts:
             assert ids(store.incidents(search=text)) == expected, text
+    assert ids(store.incidents_with(["b", "\0", "3fa9c0d1e2b34455"])) == ["b", "3fa9c0d1e2b34455"]
     assert len(store.incidents(search=" ")) == len(store.incidents(search="10.")) == 2
     for text in ("x" * 201, "a b c d e f"):
         with pytest.raises(InputError, match="at most"):

@@ -29,6 +29,11 @@ class Incidents(Database):
         with self._connected() as connection:
             return next(iter(read_incidents(connection, [key(id)], evidence=True)), None)
 
+    def incidents_with(self, ids: Sequence[str]) -> list[StoredIncident]:
+        """Those of these ids that exist, in the same order, without their evidence."""
+        with self._connected() as connection:
+            return read_incidents(connection, [key(id) for id in ids], evidence=False)
+
     def incidents(
         self,
         *,

@@ -14,7 +14,7 @@ from wardwatch.sensor.store.records import key, microseconds, now, storable
 from wardwatch.sensor.store.schema import devices, incidents, verdict_parties, verdicts
 from wardwatch.sensor.store.tallies import Tallies
 
-MAX_VERDICTS = 500
+MAX_VERDICTS = 200
 
 T = TypeVar("T")
 
