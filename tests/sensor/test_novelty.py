@@ -21,13 +21,18 @@ def without(*families):
     return replace(model, scorers={name: tree for name, tree in model.trees.items() if not name.startswith(families)})
 
 
+def judged(stream, model):
+    """All but the inventory's word of new devices."""
+    return [event for event in Sensor(stream, model).events() if getattr(event, "kind", None) != "new_device"]
+
+
 @pytest.fixture
 def events(tmp_path):
     """The closed incidents and the notices."""
 
     def run(frames, model, chunk_bytes=1 << 20):
         capture = write_pcap(tmp_path / "test.pcap", in_order(frames))
-        found = list(Sensor(Stream([capture], chunk_bytes), model).events())
+        found = judged(Stream([capture], chunk_bytes), model)
         closed = [event for event in found if isinstance(event, Incident) and event.state == "closed"]
         return closed, [event for event in found if not isinstance(event, Incident)]
 
@@ -56,9 +61,10 @@ def test_an_anomaly_escalates_under_its_own_id_once_a_tree_knows_it(tmp_path):
     capture = write_pcap(tmp_path / "a.pcap", acquainted() + attacks.ftp_guessing(at=HOUR, guesses=90))
     model, column = load_model(), [column.name for column in COLUMNS].index("guesses_run")
     late = Tree(("benign", "brute_force"), [column, -1, -1], [60, 0, 0], [2, 0, 0], [[9, 9], [9, 0], [0, 9]])
-    found = list(Sensor(Stream([capture]), replace(model, scorers={"brute_force/sender": late})).events())
+    found = judged(Stream([capture]), replace(model, scorers={"brute_force/sender": late}))
     stages = [("anomaly", "open"), ("brute_force", "open"), ("brute_force", "closed")]
     assert [(event.family, event.state) for event in found] == stages
+    assert [event.escalated for event in found] == [False, True, True]
     assert len({(event.id, event.first_seen) for event in found}) == 1
 
 

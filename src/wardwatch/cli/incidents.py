@@ -53,8 +53,8 @@ def incidents(
     with Store(store or default_url(), create=False) as opened:
         if id is None:
             found = opened.incidents(
-                since=_time("--since", since),
-                until=_time("--until", until),
+                since=parsed_time("--since", since),
+                until=parsed_time("--until", until),
                 family=family,
                 severity=severity,
                 state=state,
@@ -83,7 +83,7 @@ def incidents(
         log.info("no incidents found in %s", opened.name)
 
 
-def _time(option: str, text: str | None) -> datetime | None:
+def parsed_time(option: str, text: str | None) -> datetime | None:
     if text is None:
         return None
     try:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 from typer import Argument, Option
 
-from wardwatch.cli.incidents import _time
+from wardwatch.cli.incidents import parsed_time
 from wardwatch.cli.store_option import StoreUrl
 from wardwatch.errors import InputError
 from wardwatch.output import printable
@@ -54,7 +54,7 @@ def missed(
     """Record an attack that raised no incident, and print the verdict's id."""
     from wardwatch.cli.devices import one_device
 
-    span = cast(tuple[datetime, datetime], (_time("--since", since), _time("--until", until)))
+    span = cast(tuple[datetime, datetime], (parsed_time("--since", since), parsed_time("--until", until)))
     with open_store(store) as opened:
         id = one_device(opened, device).id
         typer.echo(opened.add_missed_attack(id, *span, _known(family), by, note))

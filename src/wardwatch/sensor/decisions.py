@@ -57,7 +57,7 @@ class Judge:
     """Where `steps` is given, it gathers all that an agent would be asked about."""
 
     def __init__(self, detector: Detector, steps: list[Step] | None = None) -> None:
-        self._baselines, self._steps = Baselines(), steps
+        self.baselines, self._steps = Baselines(), steps
         self.use(detector)
         self._run_numbers = count()
         self._involved: OrderedDict[object, float] = OrderedDict()  # until when an address is part of an attack
@@ -98,7 +98,7 @@ class Judge:
         lead, novelty, is_attack = alert.lead, self._first.novelties.get(view), alert.score > THRESHOLD
         key, strangeness = (view, int(lead["device"])), _ORDINARY
         if novelty and is_outside and (self._has_history or not is_attack):
-            strangeness = self._baselines.score(key, novelty, alert.values, alert.age)
+            strangeness = self.baselines.score(key, novelty, alert.values, alert.age)
         if self._has_history and view in self._first.scorers:
             slot, run = self._run_of(key, lead)
             if self._steps is not None:
@@ -118,7 +118,7 @@ class Judge:
             score = distance / (distance + ANOMALY_MARGIN)
             self._waiting.append(alert.kept()._replace(family=ANOMALY, score=score, strangeness=strangeness))
         if is_learning or not (distance > ANOMALY_MARGIN or _holds(self._anomalous, lead)):
-            self._baselines.learn(key, novelty, alert.values, alert.age)
+            self.baselines.learn(key, novelty, alert.values, alert.age)
         return None
 
     def _run_of(self, key: object, lead: np.void) -> tuple[int, int]:

@@ -6,7 +6,6 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from wardwatch.model.novelty import unsquashed
 from wardwatch.sensor.decisions import Alert
 from wardwatch.sensor.events import Evidence, Exchange
 from wardwatch.sensor.reasons import leading_column
@@ -20,10 +19,8 @@ class Dossier:
     """Its size does not grow with the length of the attack."""
 
     def __init__(self, alert: Alert) -> None:
-        self._view, self._column = _view(alert), leading_column(alert)
-        self._usual = alert.strangeness.usual if alert.scorer is None else None
-        if alert.scorer and alert.envelope and np.isfinite(alert.envelope.scale[self._column]):
-            self._usual = float(unsquashed(alert.envelope.high[self._column]))
+        self._view = _view(alert)
+        self._column, self._usual = leading_column(alert)
         self._rows: list[tuple[float, int, NDArray[np.float32]]] = []
         self._serials = count()
         self._points: dict[int, tuple[int, float, float]] = {}  # the highest in each stretch of `_seconds`

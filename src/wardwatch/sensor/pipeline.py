@@ -32,14 +32,13 @@ class Analysis:
     def __init__(self, detector: Detector, schema: str = SCHEMA) -> None:
         self.judge, self._drift, self._incidents = Judge(detector), Drift(), Incidents(schema)
         self._schema = schema
-        self.alerted: set[tuple[int, int]] = (
-            set()
-        )  # the rows of the latest batch, each with the family it was taken for
+        self.alerted: set[tuple[int, int]] = set()
+        """The rows of the latest batch, each with the family that it was taken for."""
 
     def twin(self, detector: Detector) -> "Analysis":
         """Another detector's, which starts with what this one has learned of each device."""
         twin = Analysis(detector, self._schema)
-        twin.judge._baselines = deepcopy(self.judge._baselines)
+        twin.judge.baselines = deepcopy(self.judge.baselines)
         return twin
 
     def events(self, rows: Rows) -> Iterator[Incident | Notice]:
@@ -74,7 +73,7 @@ class Sensor:
     def __init__(self, stream: Stream, model: Model) -> None:
         self._analysis = Analysis(detector_of(model), model.schema)
         self.between_batches = threading.Lock()
-        self.stream, self.tracker = stream, Tracker(stream.secret)
+        self.stream, self.tracker = stream, Tracker(stream.secret, is_hurried=stream.size is not None)
         self.inventory, self.policy = Inventory(), Policy()
         self.suppressions: Sequence[Suppression] = ()
         self.glimpser: Glimpser | None = None

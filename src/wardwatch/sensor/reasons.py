@@ -4,6 +4,7 @@ import numpy as np
 
 from wardwatch.model.agent import THRESHOLD
 from wardwatch.model.kernel import Kernel
+from wardwatch.model.novelty import unsquashed
 from wardwatch.model.rules import weightiest
 from wardwatch.model.tree import Tree
 from wardwatch.sensor.decisions import Alert
@@ -36,11 +37,14 @@ def reason(alert: Alert) -> str:
     return " ".join([*sentences, f"The {name} scores this {score:.2f}, and the agent alerts on {history}."])
 
 
-def leading_column(alert: Alert) -> int:
-    """The one that shows the attack best."""
+def leading_column(alert: Alert) -> tuple[int, float | None]:
+    """The one that lies furthest over its benign level, and that level if the model knows it."""
     if alert.scorer is None:
-        return alert.strangeness.column
-    return max([*_evidence(alert)[1]] or FAMILIES[alert.family].size, key=alert.values.item)
+        return alert.strangeness.column, alert.strangeness.usual
+    envelope, levels = alert.envelope, dict[int, float | None]()
+    for at in [*_evidence(alert)[1]] or FAMILIES[alert.family].size:
+        levels[at] = float(unsquashed(envelope.high[at])) if envelope and np.isfinite(envelope.scale[at]) else None
+    return max(levels.items(), key=lambda pair: alert.values.item(pair[0]) / (1 + (pair[1] or 0)))
 
 
 def _evidence(alert: Alert) -> tuple[str, dict[int, str]]:

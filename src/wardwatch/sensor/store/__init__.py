@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 
-class Store(Events, Incidents, Verdicts, Learned, Accounts, Models, Glimpses, Overview, Expiry):
+class Store(Events, Incidents, Verdicts, Accounts, Models, Glimpses, Overview, Expiry):
     """A SQLite file or a PostgreSQL database, which threads and processes may share.
 
     Any call may raise StoreUnavailable, and can then be made again.

@@ -7,7 +7,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 from sqlalchemy import (
     BigInteger,
@@ -29,7 +29,6 @@ from sqlalchemy import (
 
 from wardwatch.errors import InputError
 from wardwatch.sensor.events import moment
-from wardwatch.sensor.store.database import Database
 from wardwatch.sensor.store.learned import Learned
 from wardwatch.sensor.store.records import key, now, storable
 from wardwatch.sensor.store.schema import Key, metadata, required, verdicts
@@ -100,7 +99,7 @@ def shipped_base(schema: str) -> Base:
     return Base("shipped" if schema == SCHEMA else "shipped-flows", schema)
 
 
-class Models(Database):
+class Models(Learned):
     def register_base(self, content: bytes | None, schema: str) -> str:
         """Record the model file that a sensor runs, or with None the shipped one. Returns the base's name."""
         name = shipped_base(schema).name if content is None else hashlib.sha256(content).hexdigest()[:12]
@@ -209,7 +208,7 @@ class Models(Database):
             raise InputError("a change of model needs the name of who makes it")
         connection.execute(update(models).filter_by(id=id).values(**values))
         connection.execute(insert(history).values(model=id, action=action, time=now(), author=storable(by)))
-        cast(Learned, self)._revise(connection)  # a store is both
+        self._revise(connection)
         return self._model(connection, id)
 
 

@@ -2,6 +2,7 @@
 
 import mmap
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -47,9 +48,13 @@ class Rows(NamedTuple):
 class Tracker:
     """Follows one stream of packets. `secret` must be the one that the packets' keys were made with."""
 
-    def __init__(self, secret: np.void) -> None:
-        # NumPy's own arrays get huge pages, with which a sparsely used table takes far more memory.
-        self._states = np.frombuffer(mmap.mmap(-1, STATE.itemsize, access=mmap.ACCESS_COPY), STATE)
+    def __init__(self, secret: np.void, is_hurried: bool = True) -> None:
+        """Huge pages make a file quicker to read. A sensor that stays running is some 35 MB smaller without them."""
+        memory = mmap.mmap(-1, STATE.itemsize, access=mmap.ACCESS_COPY)
+        if is_hurried:
+            with suppress(AttributeError, OSError):  # a system without them
+                memory.madvise(mmap.MADV_HUGEPAGE)
+        self._states = np.frombuffer(memory, STATE)
         self._state = self._states[0]
         self._state["secret"] = secret
         for name, (slots, review_seconds) in (_TABLES | {"tie": (MAX_TIES, 3600)}).items():  # a lost tie is told anew
