@@ -7,7 +7,6 @@ from wardwatch.sensor.store.events import Events, StoredNotice
 from wardwatch.sensor.store.expiry import Expiry
 from wardwatch.sensor.store.glimpses import Glimpses
 from wardwatch.sensor.store.incidents import Incidents, StoredIncident
-from wardwatch.sensor.store.learned import Learned
 from wardwatch.sensor.store.location import default_url
 from wardwatch.sensor.store.models import Models
 from wardwatch.sensor.store.overview import Bucket, Overview, Risk, Totals
