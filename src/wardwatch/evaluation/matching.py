@@ -55,11 +55,13 @@ def match(incidents: Iterable[Incident], attacks: Sequence[Attack]) -> tuple[lis
 
 
 def notices_of(notices: Iterable[Notice], attack: Attack) -> list[Notice]:
-    """Those that name one of the attack's parties while it lasted."""
+    """The anomalies that name one of the attack's parties while it lasted."""
     return [
         notice
         for notice in notices
-        if attack.start - _SLACK_SECONDS <= notice.time.timestamp() <= attack.end + _SLACK_SECONDS
+        if notice.kind == "anomaly"
+        and notice.device
+        and attack.start - _SLACK_SECONDS <= notice.time.timestamp() <= attack.end + _SLACK_SECONDS
         and _among(attack.attackers + attack.victims, notice.device, notice.mac)
     ]
 

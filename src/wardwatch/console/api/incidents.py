@@ -41,7 +41,8 @@ def incidents(store: TheStore, filters: Annotated[IncidentFilters, Query()]) -> 
             after = moment(int(time) * 1000), id
         except (ValueError, OverflowError):
             raise InputError("after: give the `next` of the page before") from None
-    stored = store.incidents(**dict(filters) | {"after": after, "limit": filters.limit + 1}, evidence=False)
+    wanted: dict[str, Any] = dict(filters) | {"after": after, "limit": filters.limit + 1}
+    stored = store.incidents(**wanted, evidence=False)
     page = [_record(each) for each in stored[: filters.limit]]
     for record in page:
         del record["evidence"]
