@@ -79,7 +79,7 @@ def _review(stored: StoredModel, store: Store, most: int | None = None) -> dict[
     return {
         "model": stored,
         "report": report,
-        "silenced": list(filter(None, map(store.incident, report.silenced[:most]))),
+        "silenced": store.incidents_with(report.silenced[:most]),
         "raised": [(each, datetime.fromisoformat(each.time)) for each in raised],
         "names": store.device_names(each.device for each in raised),
         "shadow": store.shadow_summary(stored.id),
