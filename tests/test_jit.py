@@ -15,7 +15,7 @@ INNER = "from wardwatch.jit import step\n\n@step\ndef amount():\n    return {}\n
 def test_the_cache_is_private_and_notices_a_change_in_another_file(tmp_path):
     package = tmp_path / "wardwatch"
     package.mkdir()
-    for name in ("__init__.py", "jit.py"):
+    for name in ("__init__.py", "extras.py", "jit.py"):
         shutil.copy(Path(wardwatch.__file__).with_name(name), package)
     (package / "caller.py").write_text(CALLER)
     script = "import logging; logging.basicConfig(level='INFO'); from wardwatch.caller import run; print(run())"

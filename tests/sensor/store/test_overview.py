@@ -4,15 +4,12 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from alembic import command
-from sqlalchemy import MetaData, func, select
+from sqlalchemy import func, select
 
 from tests.sensor.store.records import PUMP, at, device, health, incident
 from wardwatch.errors import InputError
 from wardwatch.sensor.events import Named
-from wardwatch.sensor.store import MAX_VERDICTS, Store, Totals
-from wardwatch.sensor.store.devices import _row
-from wardwatch.sensor.store.events import _incident_row
+from wardwatch.sensor.store import MAX_VERDICTS, Totals
 from wardwatch.sensor.store.schema import party_names, tallies, totals
 
 DAY = 86400
@@ -155,21 +152,3 @@ def test_many_verdicts_are_given_and_reverted_together_or_not_at_all(store):
     assert [each.id for each in store.verdicts(device=PUMP, after=missed, limit=1)] == [ids[2]]
     assert [each.id for each in store.verdicts(kind="missed")] == [missed]
     assert store.verdict(2**70) is None
-
-
-def test_a_store_of_the_first_version_gains_its_counts_and_searches(store_url, monkeypatch):
-    upgrade = command.upgrade
-    with monkeypatch.context() as patch:
-        patch.setattr(command, "upgrade", lambda config, _: upgrade(config, "0001"))
-        with Store(store_url) as old, old._writing() as connection:
-            tables = MetaData()
-            tables.reflect(connection)
-            rows = dict.fromkeys(
-                ("incidents", "incident_details"), _incident_row(incident()) | {"sensor": "icu", "stored": 1}
-            )
-            for name, row in (rows | {"devices": _row(device()) | {"addresses": ""}}).items():
-                table = tables.tables[name]
-                connection.execute(table.insert().values({column: row.get(column.name) for column in table.c}))
-    with Store(store_url) as store:
-        assert (store.totals().unjudged[3], store.timeline()[-1].total, store.count_links()) == (1, 1, 1)
-        assert len(store.incidents(search="10.0.0.0/24 pump 80")) == store.device_page("10.0.").total == 1

@@ -16,6 +16,7 @@ from wardwatch.sensor.store.schema import VERSION, VERSION_TABLE
 
 PATIENCE_SECONDS = 5.0
 BATCH = 500  # records that one statement names
+PAUSE_SECONDS = 0.11  # between batches of a long job: a writer that waits for SQLite tries again every 0.1 s
 
 
 class StoreUnavailable(OSError):

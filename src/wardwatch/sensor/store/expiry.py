@@ -2,42 +2,41 @@
 
 import time
 
-from sqlalchemy import ColumnElement, Connection, Table, case, delete, exists, select
+from sqlalchemy import ColumnElement, Connection, case, delete, exists, select
 
 from wardwatch.sensor.policy.shown import Mark, Shown
-from wardwatch.sensor.store.database import BATCH
+from wardwatch.sensor.store.database import BATCH, PAUSE_SECONDS
 from wardwatch.sensor.store.devices import Devices
 from wardwatch.sensor.store.incidents import read_incidents
-from wardwatch.sensor.store.retention import _PAUSE_SECONDS, Retention
 from wardwatch.sensor.store.schema import incidents, marks, party_names
 from wardwatch.sensor.store.tallies import Tallies
 
 c = incidents.c
 
 
-class Expiry(Retention, Devices, Tallies):
+class Expiry(Devices, Tallies):
     def marks(self) -> list[Mark]:
         """What deleted incidents showed. Their devices' links stay, and must not pass for benign."""
         return [Mark(*row) for row in self._read(select(marks))]
 
-    def _delete(self, table: Table, tests: list[ColumnElement[bool]]) -> int:
-        if table is not incidents:
-            return super()._delete(table, tests)
-        # Only the first test, of when they were stored, has an index that is worth taking.
+    def _delete_incidents(self, oldest: int, tests: list[ColumnElement[bool]]) -> int:
+        # Only the time at which they were stored has an index that is worth taking.
         unindexed = [test.is_(True) for test in tests]
-        some = select(c.id).where(tests[0], *unindexed).order_by(c.stored).limit(BATCH)
+        some = select(c.id).where(c.stored < oldest, *unindexed).order_by(c.stored).limit(BATCH)
         shown, total = None, 0
         while old := [row.id for row in self._read(some)]:  # before the lock, since it passes over all that stay
             shown = shown or Shown({device.id: device for device in self.devices()})
             with self._writing() as connection:
-                ids = connection.scalars(select(c.id).where(c.id.in_(old), *unindexed)).all()
+                ids = connection.scalars(
+                    select(c.id).where(c.id.in_(old), (c.stored < oldest).is_(True), *unindexed)
+                ).all()
                 for stored in read_incidents(connection, ids, evidence=True):
                     shown.add(stored.incident)
                 self._mark(connection, shown.take_marks())
                 self._expire(connection, c.id.in_(ids))
             total += len(ids)
             if len(old) == BATCH:
-                time.sleep(_PAUSE_SECONDS)
+                time.sleep(PAUSE_SECONDS)
         return total
 
     def _mark(self, connection: Connection, found: list[Mark]) -> None:

@@ -7,17 +7,17 @@ from sqlalchemy import ColumnElement, Table, delete, exists, select, tuple_
 
 from wardwatch.errors import InputError
 from wardwatch.sensor.store import records
-from wardwatch.sensor.store.database import BATCH, Database
+from wardwatch.sensor.store.database import BATCH, PAUSE_SECONDS
+from wardwatch.sensor.store.expiry import Expiry
 from wardwatch.sensor.store.glimpses import glimpses, shadow_incidents, shadow_runs
 from wardwatch.sensor.store.schema import devices, heartbeats, incidents, notices, sensors, verdicts
 from wardwatch.sensor.store.verdicts import STANDS
 
 GLIMPSE_DAYS, MOST_GLIMPSES = 14, 200_000
 _DAY = 86_400_000_000
-_PAUSE_SECONDS = 0.11  # a writer that waits for SQLite tries again every 0.1 s
 
 
-class Retention(Database):
+class Retention(Expiry):
     def prune(self, days: float, now: datetime | None = None) -> int:
         """Delete what was last stored over `days` ago, and say how many records that was.
 
@@ -30,7 +30,6 @@ class Retention(Database):
         is_party = (v.device == i.attacker_device) | (v.device == i.victim_device)
         shows_missed = exists().where(is_party, v.since <= i.last_seen, v.until >= i.first_seen, STANDS)
         expendable: dict[Table, list[ColumnElement[bool]]] = {
-            incidents: [~i.is_open, i.verdict == "none", ~shows_missed],
             devices: [devices.c.listed_by.is_(None), ~exists().where(v.device == devices.c.id, STANDS)],
             notices: [],
             heartbeats: [],
@@ -38,7 +37,8 @@ class Retention(Database):
             shadow_incidents: [],
             shadow_runs: [],
         }
-        deleted = sum(self._delete(table, [table.c.stored < oldest, *tests]) for table, tests in expendable.items())
+        deleted = self._delete_incidents(oldest, [~i.is_open, i.verdict == "none", ~shows_missed])
+        deleted += sum(self._delete(table, [table.c.stored < oldest, *tests]) for table, tests in expendable.items())
         return deleted + self.prune_glimpses(min(days, GLIMPSE_DAYS), now)
 
     def prune_glimpses(self, days: float = GLIMPSE_DAYS, now: datetime | None = None) -> int:
@@ -59,7 +59,7 @@ class Retention(Database):
             total += deleted
             if deleted < BATCH:
                 return total
-            time.sleep(_PAUSE_SECONDS)
+            time.sleep(PAUSE_SECONDS)
 
 
 def _days_before(days: float, now: datetime | None) -> int:

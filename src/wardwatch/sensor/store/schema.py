@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Index, Integer, MetaData, Table, Text
 
-VERSION = "0006"
+VERSION = "0001"
 VERSION_TABLE = "wardwatch_version"
 
 metadata = MetaData()
