@@ -21,9 +21,13 @@ from wardwatch.sensor.policy.suppressions import Suppression, suppression_for
 from wardwatch.sensor.policy.watcher import Policy
 from wardwatch.sensor.shadow import Shadow
 from wardwatch.sensor.trees import Detector, detector_of, model_for
+from wardwatch.traffic.ahead import read_ahead
+from wardwatch.traffic.bits import Records
 from wardwatch.traffic.features import SCHEMA, SENDER
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Rows, Tracker
+
+_BATCHES_AHEAD = 8
 
 
 class Analysis:
@@ -100,7 +104,7 @@ class Sensor:
 
     def events(self, show: Callable[[int], object] = lambda position: None) -> Iterator[Incident | Notice]:
         """Each incident when it opens and when it closes, and notices. A damaged capture raises after its events."""
-        for rows in chain(self.tracker.rows(self.stream.watched(show)), [None]):
+        for rows in chain(self._rows(show), [None]):
             with self.between_batches:
                 events = [self._dressed(event) for event in (self._found(rows) if rows else self._last())]
                 self._note_open(events)
@@ -118,6 +122,11 @@ class Sensor:
         self.is_stopping = True
         for source in self.stream.captures:
             source.stop()
+
+    def _rows(self, show: Callable[[int], object]) -> Iterator[Rows]:
+        """A file is tracked on a thread of its own, so that the tracker never waits for the rest."""
+        rows = self.tracker.rows(self.stream.watched(show))
+        return rows if self.stream.size is None else filter(None, read_ahead(map(_kept, rows), _BATCHES_AHEAD))
 
     def _found(self, rows: Rows) -> Iterator[Incident | Notice]:
         for sighting in self.inventory.events(rows):
@@ -141,6 +150,21 @@ class Sensor:
         incident = self.inventory.named(event)
         suppression = suppression_for(incident, self.suppressions)
         return replace(incident, suppressed_by=suppression.id) if suppression else incident
+
+
+def _kept(rows: Rows) -> Rows:
+    """A copy, with only the rows that hold evidence or are due for review."""
+    is_wanted = rows.keys["is_review"].copy()
+    is_wanted[rows.leads["row"]] = True
+    picks, leads = np.flatnonzero(is_wanted), _copy(rows.leads)
+    leads["row"] = np.searchsorted(picks, leads["row"])
+    keys = rows.keys.take(picks)
+    return rows._replace(values=rows.values.take(picks, 0), keys=keys, leads=leads, sightings=_copy(rows.sightings))
+
+
+def _copy(records: Records) -> Records:
+    """As plain bytes NumPy moves whole records, not one field at a time."""
+    return records.view(f"V{records.itemsize}").copy().view(records.dtype)
 
 
 def detect(

@@ -4,8 +4,9 @@ from collections.abc import Generator, Iterator
 from contextlib import suppress
 from queue import Empty, Queue
 from threading import Event, Thread
+from typing import TypeVar
 
-from wardwatch.traffic.packets import Batch
+Batch = TypeVar("Batch")
 
 
 def read_ahead(
