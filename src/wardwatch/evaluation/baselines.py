@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from joblib import parallel_config
 from numpy.typing import NDArray
 from scipy.stats import loguniform, uniform
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
@@ -44,7 +45,9 @@ class Prepared(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 1 if sample_weight is None else sample_weight
             )
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        self.model_ = clone(self.model).fit(self._scaled(X), y, **weights)
+        # Every core for the fit, which gives the same model. Threads would only slow the answer for one row.
+        with parallel_config("threading", n_jobs=-1):
+            self.model_ = clone(self.model).fit(self._scaled(X), y, **weights)
         self.classes_ = self.model_.classes_
         return self
 
@@ -73,7 +76,7 @@ def cart(seed: int, **settings: Any) -> Any:
 
 
 def forest(seed: int, class_weight: str | None = "balanced", **settings: Any) -> Any:
-    return RandomForestClassifier(200, class_weight=class_weight, random_state=seed, **settings)
+    return Prepared(RandomForestClassifier(200, class_weight=class_weight, random_state=seed, **settings))
 
 
 def xgboost(seed: int, class_weight: str | None = "balanced", max_depth: int = 6, **settings: Any) -> Any:

@@ -87,13 +87,16 @@ def fit_second_stage(
         choices.append((replace(stream, novelty=novelty), envelope))
 
     chosen, gain, is_noisy = 0, None, False
-    if len(stream) >= FEWEST_ROWS and (plan.fallback or len(choices) > 1):
-        chosen, gain, is_noisy = _validate([choice for choice, _ in choices], settings)
+    with ThreadPoolExecutor() as pool:
+        # A stream usually keeps the first choice's agent, so that is trained while validation runs.
+        early = None if slots is None else pool.submit(_fit, choices[0][0], settings)
+        if len(stream) >= FEWEST_ROWS and (plan.fallback or len(choices) > 1):
+            chosen, gain, is_noisy = _validate([choice for choice, _ in choices], settings)
     if plan.fallback and (gain is None or gain.low <= 0):
         return Fitted(SecondStage(None, threshold), gain, None)
     if plan.fallback and is_noisy:
         return Fitted(SecondStage(None, threshold), gain, None, is_noisy)
-    agent, progress = _fit(choices[chosen][0], settings)
+    agent, progress = early.result() if early and chosen == 0 else _fit(choices[chosen][0], settings)
     return Fitted(SecondStage(agent, threshold, choices[chosen][1]), gain, progress)
 
 
