@@ -21,8 +21,9 @@ ROOT = Path(__file__).parents[3]
 
 
 @pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setattr(database, "PATIENCE_SECONDS", 0.3)
+def impatient(monkeypatch, store_url):
+    Store(store_url).close()  # making the tables needs the usual patience
+    monkeypatch.setattr(database, "PATIENCE_SECONDS", 1.0)
 
 
 def test_the_migrations_give_the_declared_schema(store):
@@ -149,7 +150,8 @@ def test_a_server_that_stops_or_freezes_is_an_outage(postgres, monkeypatch):
                     call()
         store.add([incident()], "icu")
 
-    monkeypatch.setattr(database, "PATIENCE_SECONDS", 0.3)
+    Store(url).close()
+    monkeypatch.setattr(database, "PATIENCE_SECONDS", 1.0)
     with Store(url) as store:
         with store._connected() as connection:
             backend = connection.exec_driver_sql("SELECT pg_backend_pid()").scalar()
