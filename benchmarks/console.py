@@ -21,7 +21,7 @@ import httpx
 
 from benchmarks.large_store import END, START, TEMPLATE, device, fill, identity, named
 from wardwatch.console.cookies import signature
-from wardwatch.sensor.events import Health, moment
+from wardwatch.incidents import Health, moment
 from wardwatch.sensor.store import DEVICE_ORDERS, MAX_VERDICTS, Store
 
 TARGET_MS = 200

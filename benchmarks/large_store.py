@@ -11,11 +11,11 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, select
 
-from wardwatch.sensor.events import Evidence, Exchange, Health, Incident, Named, Notice, moment
-from wardwatch.sensor.families import BY_NAME
-from wardwatch.sensor.inventory.devices import Device, Link, Service
-from wardwatch.sensor.policy.acceptance import accept_baseline
-from wardwatch.sensor.policy.baseline import baseline_of
+from wardwatch.detections import FAMILIES
+from wardwatch.incidents import Evidence, Exchange, Health, Incident, Named, Notice, moment
+from wardwatch.inventory.baseline import baseline_of
+from wardwatch.inventory.devices import Device, Link, Service
+from wardwatch.sensor.acceptance import accept_baseline
 from wardwatch.sensor.store import Store
 from wardwatch.sensor.store.addresses import address_key
 from wardwatch.sensor.store.events import name_rows
@@ -29,7 +29,7 @@ END = int(datetime(2026, 12, 1, tzinfo=UTC).timestamp())
 START = END - 730 * 86400
 SENSORS = ["north", "south", "imaging", "lab"]
 KINDS = [("Infusion pump", "Baxter"), ("Monitor", "Philips"), ("Ventilator", "Dräger"), ("Workstation", "Dell")]
-FAMILIES = {"scan": 45, "policy": 25, "anomaly": 14, "brute_force": 8, "flood": 5, "spoofing": 2, "malformed": 1}
+FAMILY_ODDS = {"scan": 45, "policy": 25, "anomaly": 14, "brute_force": 8, "flood": 5, "spoofing": 2, "malformed": 1}
 PORTS = {443: 40, 445: 20, 22: 15, 1883: 10, 104: 5, 2575: 5, None: 20}
 TEMPLATE = Incident(
     *("", "closed", "scan", 0.97, moment(0), moment(0), moment(0), "", None, 1, "", 1, None, 20, "TCP", None, None),
@@ -135,7 +135,7 @@ def _rows(devices: list[Device], count: int) -> Iterator[dict[str, Any]]:
     draws = zip(
         sorted(rng.randrange(START * 10**6, END * 10**6) for _ in range(count)),
         *(rng.choices(parties, cum_weights=weights, k=count) for _ in range(2)),
-        *(rng.choices(list(odds), list(odds.values()), k=count) for odds in (FAMILIES, PORTS)),
+        *(rng.choices(list(odds), list(odds.values()), k=count) for odds in (FAMILY_ODDS, PORTS)),
         rng.choices(["none", "false_alarm", "attack"], (90, 8, 2), k=count),
         strict=True,
     )
@@ -151,7 +151,7 @@ def _rows(devices: list[Device], count: int) -> Iterator[dict[str, Any]]:
             attacker = (f"185.{rng.randrange(256)}.{rng.randrange(256)}.{rng.randrange(256)}", None, None, None)
         start, is_suppressed, is_open = moment(time * 1000), rng.random() < 0.05, number >= count - 40
         shared = {"id": f"{rng.getrandbits(64):016x}", "family": family, "attacker": attacker[0], "victim": victim[0]}
-        severity = max(1, BY_NAME[family].severity - (victim[3]["criticality"] == "high"))
+        severity = max(1, FAMILIES[family].severity - (victim[3]["criticality"] == "high"))
         shared |= {"attacker_mac": attacker[1], "severity": severity}
         body = template | shared | {"attacker_device": attacker[3], "victim_device": victim[3], "dst_port": port}
         body |= {

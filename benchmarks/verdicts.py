@@ -17,13 +17,13 @@ from tests.frames import write_pcap
 from tests.habits import HABITS
 from wardwatch import InputError, detect, load_model
 from wardwatch.evaluation.matching import match
+from wardwatch.incidents import Incident, moment
 from wardwatch.model.file import model_from_bytes, save_model
-from wardwatch.sensor.events import Incident, moment
+from wardwatch.sensor.first_stage import detector_of
 from wardwatch.sensor.pipeline import Analysis, Sensor
 from wardwatch.sensor.service.once import run_once
 from wardwatch.sensor.service.settings import Settings
 from wardwatch.sensor.store import Store
-from wardwatch.sensor.trees import detector_of
 from wardwatch.simulation import draw_settings, simulate
 from wardwatch.traffic.features import FAMILIES
 from wardwatch.traffic.stream import Stream

@@ -17,13 +17,13 @@ import numpy as np
 from tests import frames as f
 from tests.flow_logs import as_json, as_tsv, flow
 from wardwatch.cli import main as cli
+from wardwatch.inventory import asset_file
 from wardwatch.model import agent, file, forest, kernel
 from wardwatch.model.detector import Feature, Model
 from wardwatch.model.history import state_names
 from wardwatch.model.network import weight_count
 from wardwatch.model.tree import Tree
 from wardwatch.sensor import pipeline  # noqa: F401 (so that no fork imports it)
-from wardwatch.sensor.inventory import asset_file
 from wardwatch.tables.header import MAX_COLUMNS
 from wardwatch.tables.inputs import MAX_CATEGORIES
 from wardwatch.tables.labels import MAX_CLASSES

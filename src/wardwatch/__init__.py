@@ -12,7 +12,7 @@ _HOMES = {
     "Competitor": "wardwatch.evaluation.competitors",
     "Feed": "wardwatch.training.feed",
     "HybridClassifier": "wardwatch.learn.hybrid",
-    "Incident": "wardwatch.sensor.events",
+    "Incident": "wardwatch.incidents",
     "InputError": "wardwatch.errors",
     "NystromClassifier": "wardwatch.learn.kernel",
     "NystromTransformer": "wardwatch.learn.kernel",

@@ -7,7 +7,7 @@ import pytest
 from tests.attacks import port_scan
 from tests.frames import write_pcap
 from wardwatch.evaluation.matching import match
-from wardwatch.sensor.policy.rules import Rule
+from wardwatch.inventory.rules import Rule
 from wardwatch.sensor.store import Store
 from wardwatch.traffic.labels import read_labels
 from wardwatch.training.examples import harvest

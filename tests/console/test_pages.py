@@ -12,15 +12,14 @@ import pytest
 
 from tests.sensor.store.records import PUMP, at, device, health, incident, notice
 from wardwatch.console.pages import export
-from wardwatch.console.pages.advice import ADVICE
 from wardwatch.console.pages.charts import axes_for
 from wardwatch.console.pages.overview import condition_of
-from wardwatch.sensor.events import Named
-from wardwatch.sensor.families import BY_NAME
-from wardwatch.sensor.glimpses import Glimpse
-from wardwatch.sensor.policy.acceptance import accepted_baseline
-from wardwatch.sensor.policy.suppressions import new_suppression
+from wardwatch.detections import FAMILIES
+from wardwatch.incidents import Named
+from wardwatch.sensor.acceptance import accepted_baseline
+from wardwatch.sensor.near_misses import NearMiss
 from wardwatch.sensor.shadow import Outcome
+from wardwatch.sensor.suppressions import new_suppression
 from wardwatch.training.learning.report import FamilyCheck, Raised, Report
 
 SECTIONS = ["/", "/incidents", "/devices", "/baseline", "/suppressions", "/models"]
@@ -60,9 +59,9 @@ def test_an_empty_store_says_what_to_do_next(analyst):
 
 
 def test_every_family_has_a_page_with_its_advice(store, analyst):
-    store.add([incident(name, family=name) for name in BY_NAME], "icu")
-    for name in BY_NAME:
-        assert ADVICE[name].steps[0] in html.unescape(analyst.get(f"/incidents/{name}").text)
+    store.add([incident(name, family=name) for name in FAMILIES], "icu")
+    for name in FAMILIES:
+        assert FAMILIES[name].steps[0] in html.unescape(analyst.get(f"/incidents/{name}").text)
 
 
 def test_hostile_names_stay_short_plain_text_and_nothing_is_inline(filled, analyst):
@@ -255,8 +254,8 @@ def test_a_second_click_does_not_roll_back_twice(store, analyst, viewer):
 
 def test_the_chart_shows_the_device_s_own_level_once_there_is_one(filled, analyst):
     assert "No usual level is on record" in analyst.get("/incidents/a").text
-    filled.add_glimpses(
-        Glimpse(
+    filled.add_near_misses(
+        NearMiss(
             PUMP,
             at(-86_400 * day),
             "1",

@@ -13,9 +13,9 @@ from tests.export.models import small_model
 from wardwatch.errors import InputError
 from wardwatch.model.detector import Feature, Model
 from wardwatch.model.tree import Tree
-from wardwatch.output import for_spreadsheet, printable
 from wardwatch.training.answers import predict_table
 from wardwatch.training.prediction import SCHEMA, TREE
+from wardwatch.writing import for_spreadsheet, printable
 
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="gcc is not installed")
 

@@ -4,7 +4,7 @@ import shutil
 from tests import attacks
 from tests.formats.fixtures import V1, assert_holds, plain
 from tests.frames import pcap
-from wardwatch.sensor.service.post import Post
+from wardwatch.sensor.service.dispatcher import Dispatcher
 
 WAITING = json.loads((V1 / "queue.json").read_text())
 (QUEUE,) = V1.glob("queue-*")
@@ -19,8 +19,8 @@ class Collected(list):
 
 def test_the_events_that_waited_are_delivered_whole(tmp_path):
     outputs = {"standard output": Collected(), "up to date": Collected()}
-    post = Post(shutil.copy(QUEUE, tmp_path / "queue"), 2**20, outputs)
-    assert (post.close(30), post.lost, outputs["up to date"]) == (0, 0, [])
+    dispatcher = Dispatcher(shutil.copy(QUEUE, tmp_path / "queue"), 2**20, outputs)
+    assert (dispatcher.close(30), dispatcher.lost, outputs["up to date"]) == (0, 0, [])
     assert_holds(plain(outputs["standard output"]), WAITING)
 
 

@@ -11,7 +11,7 @@ from tests.frames import in_order, write_pcap
 from wardwatch.cli.commands import command_line
 from wardwatch.console.passwords import is_password
 from wardwatch.model.file import model_from_bytes
-from wardwatch.sensor.policy.acceptance import accepted_baseline, baseline_status
+from wardwatch.sensor.acceptance import accepted_baseline, baseline_status
 from wardwatch.sensor.store import Store
 from wardwatch.training.learning import train_candidate
 
@@ -32,7 +32,7 @@ def read_back(store):
         "addressed": [device.id for device in store.find_devices(attacks.VICTIM)],
         "callers": [store.callers(device.id) for device in devices],
         "marks": sorted(store.marks()),
-        "glimpses": store.glimpses(),
+        "glimpses": store.near_misses(),
         "verdicts": store.verdicts(),
         "verdicts by device": [[each.id for each in store.verdicts(device=device.id)] for device in devices],
         "suppressions": store.suppressions(),

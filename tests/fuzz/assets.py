@@ -2,7 +2,7 @@
 
 from tests.fuzz.commands import outcome
 from tests.fuzz.values import spoiled_text
-from wardwatch.sensor.inventory.asset_file import read
+from wardwatch.inventory.asset_file import read
 
 ASSETS = """MAC,IP address,Name,Ward,Criticality,WiFi MAC
 00:09:fb:61:88:e3,,"Pump 1, left",ICU,high,0009.fb61.88e4

@@ -1,8 +1,8 @@
 """Unsound messages inside sound connections and datagrams, through `detect`."""
 
 from tests.fuzz.commands import run
+from tests.protocols.test_framing import BROKEN, LAWFUL
 from tests.traffic.mutation import DIALOGUES, dialogue_frames, message_frames, pcapng
-from tests.traffic.protocols.test_framing import BROKEN, LAWFUL
 
 # The server says nothing in these.
 MONOLOGUES = [

@@ -2,11 +2,11 @@ from contextlib import closing
 from dataclasses import replace
 
 from wardwatch.sensor.archive.running import run_archive
+from wardwatch.sensor.first_stage import model_for
 from wardwatch.sensor.pipeline import Sensor
 from wardwatch.sensor.service.once import run_once
 from wardwatch.sensor.service.settings import Settings
 from wardwatch.sensor.store import Store
-from wardwatch.sensor.trees import model_for
 from wardwatch.simulation import Settings as Ward
 from wardwatch.simulation import simulate
 from wardwatch.traffic.stream import Stream

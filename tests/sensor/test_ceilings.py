@@ -1,15 +1,15 @@
-"""Passing over quiet leads changes nothing that a sensor finds."""
+"""Passing over quiet candidates changes nothing that a sensor finds."""
 
 import numpy as np
 import pytest
 
+from wardwatch.incidents import Incident
 from wardwatch.model.file import load_model
 from wardwatch.model.tree import Tree
-from wardwatch.sensor.decisions import Judge
-from wardwatch.sensor.events import Incident
-from wardwatch.sensor.glimpser import Glimpser
+from wardwatch.sensor.decisions import DecisionStage
+from wardwatch.sensor.first_stage import detector_of
 from wardwatch.sensor.pipeline import Sensor, detect
-from wardwatch.sensor.trees import detector_of
+from wardwatch.sensor.sampler import NearMissSampler
 from wardwatch.simulation import Settings, simulate
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Tracker
@@ -24,28 +24,28 @@ def ward(tmp_path_factory):
 
 def found(ward):
     sensor = Sensor(Stream([ward]), load_model())
-    sensor.glimpser = Glimpser(sensor.stream.schema, sensor.inventory.named)
-    return list(sensor.events()), sensor.glimpser.take(is_last=True)
+    sensor.sampler = NearMissSampler(sensor.stream.schema, sensor.inventory.named)
+    return list(sensor.events()), sensor.sampler.take(is_last=True)
 
 
-def test_events_and_glimpses_are_those_of_all_leads(ward, monkeypatch):
-    events, glimpses = found(ward)
+def test_events_and_near_misses_are_those_of_all_candidates(ward, monkeypatch):
+    events, near_misses = found(ward)
     assert len(events) > 20
-    assert glimpses
+    assert near_misses
     monkeypatch.setattr("wardwatch.sensor.pipeline._PACKETS_GATHERED", 1000)
-    monkeypatch.setattr(Tracker, "pass_over", lambda self, ceilings: None)
-    for of_all, of_few in zip(found(ward), (events, glimpses), strict=True):
+    monkeypatch.setattr(Tracker, "skip_below", lambda self, ceilings: None)
+    for of_all, of_few in zip(found(ward), (events, near_misses), strict=True):
         assert sorted(map(repr, of_all)) == sorted(map(repr, of_few))
 
 
-def test_most_leads_are_passed_over(ward):
-    def leads(ceilings=None):
+def test_most_candidates_are_passed_over(ward):
+    def candidates(ceilings=None):
         tracker = Tracker((stream := Stream([ward])).secret)
         if ceilings is not None:
-            tracker.pass_over(ceilings)
-        return sum(len(rows.leads) for rows in tracker.rows(stream))
+            tracker.skip_below(ceilings)
+        return sum(len(rows.candidates) for rows in tracker.rows(stream))
 
-    assert 0 < leads(Judge(detector_of(load_model())).ceilings) < leads() / 4
+    assert 0 < candidates(DecisionStage(detector_of(load_model())).ceilings) < candidates() / 4
 
 
 @pytest.mark.parametrize("seed", range(20))

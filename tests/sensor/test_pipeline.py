@@ -10,12 +10,12 @@ import pytest
 from tests import attacks
 from tests.attacks import ATTACKER, ROUTER, VICTIM
 from tests.frames import START, Connection, in_order, mac_of, pcap, write_pcap
-from tests.sensor.inventory.listening import id_of, visit, visits
+from tests.inventory.listening import id_of, visit, visits
 from wardwatch import InputError, detect, load_model
 from wardwatch.evaluation.matching import match
 from wardwatch.model.tree import Tree
+from wardwatch.outputs.formats import line
 from wardwatch.sensor import pipeline
-from wardwatch.sensor.outputs.formats import line
 from wardwatch.sensor.pipeline import Sensor
 from wardwatch.simulation import Settings, simulate
 from wardwatch.traffic.capture import Capture

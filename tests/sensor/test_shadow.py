@@ -2,11 +2,11 @@ import pytest
 
 from tests import attacks
 from tests.frames import in_order, write_pcap
-from tests.sensor.test_glimpser import without
+from tests.sensor.test_sampler import without
 from wardwatch import load_model
-from wardwatch.sensor.events import Incident
+from wardwatch.incidents import Incident
+from wardwatch.sensor.first_stage import Detector, detector_of
 from wardwatch.sensor.pipeline import Sensor
-from wardwatch.sensor.trees import Detector, detector_of
 from wardwatch.traffic.capture import Capture
 from wardwatch.traffic.stream import Stream
 

@@ -20,11 +20,11 @@ from tests import frames as f
 from tests.traffic.reading import flow_table
 from tests.traffic.wrappings import WRAPPINGS, x
 from wardwatch import simulation
+from wardwatch.bits import be16, item, layout
 from wardwatch.errors import InputError
+from wardwatch.inventory.devices import Contact
+from wardwatch.inventory.inventory import Inventory
 from wardwatch.jit import inlined, kernel, step
-from wardwatch.sensor.inventory.book import Inventory
-from wardwatch.sensor.inventory.devices import Contact
-from wardwatch.traffic.bits import be16, item, layout
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.summary import summarise
 from wardwatch.traffic.tracking.tracker import Tracker

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from wardwatch.packets import PACKET, to_address
 from wardwatch.traffic.export import tables, with_community_ids
 from wardwatch.traffic.meter import Meter
-from wardwatch.traffic.packets import PACKET, to_address
 from wardwatch.traffic.stream import Stream
 
 

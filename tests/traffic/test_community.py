@@ -2,8 +2,8 @@ import communityid
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from wardwatch.packets import ARP
 from wardwatch.traffic.community import community_id
-from wardwatch.traffic.packets import ARP
 
 ALIKE = st.sampled_from(["10.0.0.5", "200.0.0.5", "2001:db8::5", "2001:db8::8000:0:0:5", "fe80::5", "::"])
 ADDRESSES = ALIKE | st.ip_addresses().filter(lambda one: not getattr(one, "ipv4_mapped", None)).map(str)

@@ -2,8 +2,8 @@ import pytest
 
 from tests import frames as f
 from tests.traffic.wrappings import OUTER, SENDER, WITH_MAC, WRAPPINGS, framed, gre, vxlan, wifi, x
+from wardwatch.packets import GROUP, HEADLESS, LATER_FRAGMENT
 from wardwatch.traffic.decode import MAX_HEADERS
-from wardwatch.traffic.packets import GROUP, HEADLESS, LATER_FRAGMENT
 
 A, B, A6, B6 = "10.0.0.5", "10.0.0.9", "2001:db8::5", "2001:db8::9"
 SEGMENT = f.tcp(50000, 1883, f.PSH | f.ACK, b"payload", seq=7, ack=9)

@@ -1,5 +1,5 @@
 from tests import frames as f
-from wardwatch.traffic.packets import DUPLICATE
+from wardwatch.packets import DUPLICATE
 
 A, B = "10.0.0.5", "10.0.0.9"
 FRAME = f.udp_frame(A, B, 5000, 53, b"query")

@@ -4,8 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from wardwatch.protocols.applications import APPLICATIONS
 from wardwatch.traffic.layers import REASONS
-from wardwatch.traffic.protocols.applications import APPLICATIONS
 
 
 def mutate(folder, rounds, checked):

@@ -13,9 +13,9 @@ import pytest
 from tests import attacks
 from tests import frames as f
 from wardwatch import detect
+from wardwatch.packets import PACKET, SECOND, Batch
 from wardwatch.traffic.capture import Capture
 from wardwatch.traffic.order import merged, steadied
-from wardwatch.traffic.packets import PACKET, SECOND, Batch
 from wardwatch.traffic.pipe import Pace
 from wardwatch.traffic.source import tick
 from wardwatch.traffic.stream import Stream

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from wardwatch.traffic.packets import ADDRESS
+from wardwatch.packets import ADDRESS
 from wardwatch.traffic.spelling import address_lines, time_lines
 
 GROUPS = st.lists(st.sampled_from([0, 0, 1, 0x10, 0xFFFF]) | st.integers(0, 0xFFFF), min_size=8, max_size=8)

@@ -3,7 +3,7 @@ import time
 import numpy as np
 import pytest
 
-from wardwatch.traffic.packets import SECOND
+from wardwatch.packets import SECOND
 from wardwatch.traffic.wallclock import WallClock
 
 NOW = 1_900_000_000 * SECOND

@@ -1,4 +1,4 @@
-"""A short way from timed frames to their rows, leads and incidents."""
+"""A short way from timed frames to their rows, candidates and incidents."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,8 +7,8 @@ import numpy as np
 
 import wardwatch
 from tests.frames import START, write_pcap
+from wardwatch.packets import to_address
 from wardwatch.traffic.features import COLUMNS, FAMILIES, SENDER
-from wardwatch.traffic.packets import to_address
 from wardwatch.traffic.stream import CHUNK_BYTES, Stream
 from wardwatch.traffic.tracking.tracker import Tracker
 
@@ -21,7 +21,7 @@ class Tracked:
             stream = Stream([write_pcap(Path(folder, "frames.pcap"), frames, **options)], chunk_bytes)
             self.tracker = Tracker(stream.secret)
             parts = [[array.copy() for array in rows[:3]] for rows in self.tracker.rows(stream)]
-        self.values, self.keys, self.leads = map(np.concatenate, zip(*parts, strict=True))
+        self.values, self.keys, self.candidates = map(np.concatenate, zip(*parts, strict=True))
 
     def device(self, address, vlan=None):
         """The device that an address belongs to at the end."""
@@ -47,8 +47,8 @@ class Tracked:
         return self.values[self.keys["role"] == role, NAMES.index(f"{count}_1s")].sum()
 
     def parties(self, family):
-        """The suspects and victims that a family's leads name."""
-        parties = self.leads["parties"][self.leads["family"] == FAMILIES.index(family)]
+        """The suspects and victims that a family's candidates name."""
+        parties = self.candidates["parties"][self.candidates["trail"] == FAMILIES.index(family)]
         return {(str(to_address(*src)), str(to_address(*dst))) for src, dst in parties[["src", "dst"]].tolist()}
 
 

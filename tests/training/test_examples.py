@@ -4,14 +4,14 @@ from tests import attacks
 from tests.attacks import ATTACKER, VICTIM
 from tests.frames import START, Connection, in_order, write_pcap
 from wardwatch import load_model
-from wardwatch.sensor.trees import tree_name
+from wardwatch.sensor.first_stage import tree_name
 from wardwatch.traffic import features as f
 from wardwatch.traffic.labels import Attack
 from wardwatch.training.examples import ROWS_AN_ATTACK, harvest
 from wardwatch.training.splits import TEST_WARDS, TRAINING_WARDS, VALIDATION_WARDS
 from wardwatch.training.views import VIEWS
 
-SCANS = f.SCAN, f.SENDER
+SCANS = f.PROBES, f.SENDER
 PROBES = VIEWS[SCANS].index(f.EMPTY_PROBES + f.SCALES - 1)
 LABEL = Attack("scan", (ATTACKER,), ("10.0.0.0/24",), START, START + 90)
 
@@ -30,15 +30,15 @@ def test_an_attack_gives_its_stronger_rows_and_a_bystander_its_peak(tmp_path):
 
 def test_a_scan_is_a_counter_example_of_a_flood_but_is_not_ordinary(tmp_path):
     result = harvest(write_pcap(tmp_path / "a.pcap", attacks.port_scan()), [LABEL])
-    attack, benign, ordinary = result.examples[f.FLOOD, f.RECEIVER]
+    attack, benign, ordinary = result.examples[f.LOAD, f.RECEIVER]
     assert len(attack) == len(ordinary) == 0 < len(benign)
 
 
 def test_a_flood_of_unnamed_sources_is_found_at_its_victim(tmp_path):
     capture = write_pcap(tmp_path / "a.pcap", attacks.syn_flood(source=lambda n: f"11.0.{n >> 8}.{n & 255}"))
     examples = harvest(capture, [Attack("flood", (), (VICTIM,), START, START + 5)]).examples
-    strangers = VIEWS[f.FLOOD, f.RECEIVER].index(f.STRANGERS)
-    np.testing.assert_array_equal(examples[f.FLOOD, f.RECEIVER].attack[:, strangers], 1000)
+    strangers = VIEWS[f.LOAD, f.RECEIVER].index(f.STRANGERS)
+    np.testing.assert_array_equal(examples[f.LOAD, f.RECEIVER].attack[:, strangers], 1000)
 
 
 def test_the_shipped_model_saw_only_the_training_wards():

@@ -8,7 +8,7 @@ from tests.attacks import ATTACKER, VICTIM
 from tests.frames import START, write_pcap
 from wardwatch import detect, load_model
 from wardwatch.learn.dqn.settings import Settings
-from wardwatch.sensor.trees import detector_of
+from wardwatch.sensor.first_stage import detector_of
 from wardwatch.traffic.labels import Attack
 from wardwatch.training.captures import train_on_captures
 from wardwatch.training.second_stage import Record, record, try_agent

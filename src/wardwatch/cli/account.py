@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from wardwatch.cli.store_option import StoreUrl, open_store
-from wardwatch.output import printable
+from wardwatch.writing import printable
 
 log = logging.getLogger(__name__)
 app = typer.Typer(help="Say who may use the console and its API.", no_args_is_help=True)

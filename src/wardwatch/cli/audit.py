@@ -11,9 +11,9 @@ import typer
 
 from wardwatch.cli import options
 from wardwatch.errors import InputError
-from wardwatch.output import printable
 from wardwatch.tables.formats import is_capture
 from wardwatch.traffic.logs.opening import is_flow_log
+from wardwatch.writing import printable
 
 if TYPE_CHECKING:
     from wardwatch.training.audit import Finding

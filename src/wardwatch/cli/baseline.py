@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wardwatch.cli.store_option import StoreUrl, open_store
-from wardwatch.output import printable
-from wardwatch.sensor.times import DAY
+from wardwatch.times import DAY
+from wardwatch.writing import printable
 
 if TYPE_CHECKING:
-    from wardwatch.sensor.policy.acceptance import Summary
-    from wardwatch.sensor.policy.rules import Rule
+    from wardwatch.inventory.rules import Rule
+    from wardwatch.sensor.acceptance import Summary
 
 log = logging.getLogger(__name__)
 app = typer.Typer(help="Review and accept what the devices usually do.", no_args_is_help=True)
@@ -32,7 +32,7 @@ def show(
     as_json: Annotated[bool, typer.Option("--json", help="The whole baseline as JSON.")] = False,
 ) -> None:
     """Show the accepted baseline or, while there is none, the one that has been learned."""
-    from wardwatch.sensor.policy.acceptance import EXAMPLES, accepted_baseline, proposed_baseline, summary_of
+    from wardwatch.sensor.acceptance import EXAMPLES, accepted_baseline, proposed_baseline, summary_of
 
     url, rules = _site(store, config)
     with open_store(url) as opened:
@@ -54,7 +54,7 @@ def accept(
     by: Annotated[str | None, typer.Option(help="Who accepts it.", show_default="your login")] = None,
 ) -> None:
     """Accept all that the stored devices have done, but for what incidents showed. Departures are then incidents."""
-    from wardwatch.sensor.policy.acceptance import accept_baseline, proposed_baseline, summary_of
+    from wardwatch.sensor.acceptance import accept_baseline, proposed_baseline, summary_of
 
     url, rules = _site(store, config)
     with open_store(url) as opened:

@@ -16,10 +16,10 @@ from typer import Argument, Option
 
 from wardwatch.cli.store_option import StoreUrl, open_store
 from wardwatch.errors import InputError
-from wardwatch.output import for_spreadsheet, printable
+from wardwatch.writing import for_spreadsheet, printable
 
 if TYPE_CHECKING:
-    from wardwatch.sensor.inventory.devices import Device
+    from wardwatch.inventory.devices import Device
     from wardwatch.sensor.store import Store
 
 _FACTS = {

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from wardwatch.errors import InputError
-from wardwatch.output import whole_file
+from wardwatch.writing import whole_file
 
 
 def explain(

@@ -16,10 +16,10 @@ def flows(
 ) -> None:
     """Write one row for each two-way flow in captures."""
     from wardwatch.cli.progress import progress_bar
-    from wardwatch.output import whole_file
     from wardwatch.traffic.export import tables, with_community_ids, writer_for
     from wardwatch.traffic.meter import Meter
     from wardwatch.traffic.stream import Stream
+    from wardwatch.writing import whole_file
 
     write = writer_for(output)
     stream, meter = Stream(captures, has_time_to_spare=True), Meter()

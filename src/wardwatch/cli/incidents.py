@@ -46,8 +46,8 @@ def incidents(
     from rich.console import Console
 
     from wardwatch.cli.devices import canonical, one_device
-    from wardwatch.sensor.families import known_family
-    from wardwatch.sensor.terminal import print_table
+    from wardwatch.detections import known_family
+    from wardwatch.outputs.terminal import print_table
 
     with open_store(store) as opened:
         if id is None:
@@ -105,17 +105,17 @@ def parsed_time(option: str, text: str | None) -> datetime | None:
 
 
 def _record(stored: "StoredIncident", is_whole: bool) -> dict[str, object]:
-    from wardwatch.sensor.wireshark import display_filter
+    from wardwatch.detections import FAMILIES
 
     record = asdict(stored.incident) | {"sensor": stored.sensor, "verdict": stored.verdict}
     if is_whole:
-        return record | {"wireshark": display_filter(stored.incident)}
+        return record | {"wireshark": FAMILIES[stored.incident.family].display_filter(stored.incident)}
     del record["evidence"]
     return record
 
 
 def _notes(stored: "StoredIncident", is_whole: bool) -> list[str]:
-    from wardwatch.sensor.wireshark import display_filter
+    from wardwatch.detections import FAMILIES
 
     incident = stored.incident
     facts = [f"severity {incident.severity}", incident.state]
@@ -123,4 +123,4 @@ def _notes(stored: "StoredIncident", is_whole: bool) -> list[str]:
     facts += [f"judged {stored.verdict.replace('_', ' ')}"] if stored.verdict else []
     notes = [f"Incident {incident.id} from {stored.sensor}: {', '.join(facts)}."]
     notes += [f"File: {incident.file}"] if incident.file else []
-    return notes + ([f"Wireshark filter: {display_filter(incident)}"] if is_whole else [])
+    return notes + ([f"Wireshark filter: {FAMILIES[incident.family].display_filter(incident)}"] if is_whole else [])

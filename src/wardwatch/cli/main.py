@@ -9,7 +9,7 @@ import typer
 from wardwatch.cli.commands import command_line
 from wardwatch.errors import InputError
 from wardwatch.extras import MissingExtraError, naming_extras
-from wardwatch.output import printable
+from wardwatch.writing import printable
 
 
 class _Messages(logging.Handler):

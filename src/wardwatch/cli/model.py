@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from wardwatch.cli.store_option import StoreUrl, open_store
 from wardwatch.cli.verdict import By
-from wardwatch.output import printable, whole_file
+from wardwatch.writing import printable, whole_file
 
 if TYPE_CHECKING:
     from wardwatch.sensor.store import Store

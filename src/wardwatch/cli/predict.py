@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from wardwatch.errors import InputError
-from wardwatch.output import for_spreadsheet, whole_file
 from wardwatch.tables.formats import is_capture
 from wardwatch.traffic.logs.opening import is_flow_log
+from wardwatch.writing import for_spreadsheet, whole_file
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from wardwatch.output import printable
+from wardwatch.writing import printable
 
 log = logging.getLogger(__name__)
 

@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wardwatch.errors import InputError
-from wardwatch.output import printable
+from wardwatch.writing import printable
 
 if TYPE_CHECKING:
-    from wardwatch.sensor.events import Incident, Notice
-    from wardwatch.sensor.outputs.formats import Format as LineFormat
+    from wardwatch.incidents import Incident, Notice
+    from wardwatch.outputs.formats import Format as LineFormat
     from wardwatch.sensor.pipeline import Sensor
     from wardwatch.sensor.service.settings import Settings
     from wardwatch.traffic.stream import Stream
@@ -53,10 +53,10 @@ def settings_from(config: Path | None, **given: Any) -> "Settings":
 
 
 def sense(stream: "Stream", settings: "Settings", output: Format, reread: "Callable[[], Settings]") -> None:
+    from wardwatch.sensor.first_stage import model_for
     from wardwatch.sensor.pipeline import Sensor
     from wardwatch.sensor.service.outlets import Announcing, Screen
     from wardwatch.sensor.service.setup import apply_site
-    from wardwatch.sensor.trees import model_for
 
     sensor = Sensor(stream, model_for(stream, settings.model))
     screen, tally = Screen(_LINES.get(output), settings.name), _Tally()
@@ -120,7 +120,7 @@ class _Tally:
     announced = suppressed = 0
 
     def count(self, events: "Iterable[Incident | Notice]") -> None:
-        from wardwatch.sensor.events import Incident
+        from wardwatch.incidents import Incident
 
         for event in events:
             if isinstance(event, Incident) and event.state == "closed":
@@ -153,7 +153,7 @@ def _read_files(sensor: "Sensor", settings: "Settings", send: Callable[[Any], No
 
 
 def _print_found(found: "Sequence[Incident | Notice]", heading: str | None = None) -> None:
-    from wardwatch.sensor.events import Incident, Notice
+    from wardwatch.incidents import Incident, Notice
 
     incidents = [one for one in found if isinstance(one, Incident) and not one.suppressed_by]
     notices = [one for one in found if isinstance(one, Notice)]
@@ -161,7 +161,7 @@ def _print_found(found: "Sequence[Incident | Notice]", heading: str | None = Non
         from rich.console import Console
         from rich.text import Text
 
-        from wardwatch.sensor.terminal import print_notices, print_table
+        from wardwatch.outputs.terminal import print_notices, print_table
 
         console = Console()
         if heading:

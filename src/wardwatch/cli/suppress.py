@@ -11,8 +11,8 @@ from typer import Option
 
 from wardwatch.cli.store_option import StoreUrl, open_store
 from wardwatch.errors import InputError
-from wardwatch.output import printable
-from wardwatch.sensor.times import as_utc
+from wardwatch.times import as_utc
+from wardwatch.writing import printable
 
 log = logging.getLogger(__name__)
 app = typer.Typer(help="Record some incidents without announcing them.", no_args_is_help=True)
@@ -31,7 +31,7 @@ def add(
     store: StoreUrl = None,
 ) -> None:
     """Add a suppression, and print its id."""
-    from wardwatch.sensor.policy.suppressions import new_suppression
+    from wardwatch.sensor.suppressions import new_suppression
 
     now = datetime.now(UTC)
     owner = getpass.getuser() if owner is None else owner

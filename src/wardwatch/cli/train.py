@@ -11,9 +11,9 @@ from wardwatch.cli.train_choices import Balance, FirstStage, Kind, Landmarks, Pr
 from wardwatch.cli.train_settings import agent_settings, forest_settings, kernel_settings, pasted_settings
 from wardwatch.cli.train_tables import train_on_tables
 from wardwatch.errors import InputError
-from wardwatch.output import whole_file
 from wardwatch.tables.formats import is_capture
 from wardwatch.traffic.logs.opening import is_flow_log
+from wardwatch.writing import whole_file
 
 log = logging.getLogger(__name__)
 

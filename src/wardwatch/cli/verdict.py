@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from wardwatch.cli.incidents import one_incident, parsed_time
 from wardwatch.cli.store_option import StoreUrl, open_store
-from wardwatch.output import printable
+from wardwatch.writing import printable
 
 if TYPE_CHECKING:
     from wardwatch.sensor.store import Verdict
@@ -57,7 +57,7 @@ def missed(
     with open_store(store) as opened:
         id = one_device(opened, device).id
         typer.echo(opened.add_missed_attack(id, *span, family, by, note))
-        if not opened.glimpses(id, *span, limit=1):
+        if not opened.near_misses(id, *span, limit=1):
             log.warning("no traffic of that device stood out in that time, so a model can learn nothing from it")
 
 

@@ -10,9 +10,9 @@ from typing import Any
 import joblib
 import numpy as np
 
-from wardwatch.output import whole_file
 from wardwatch.workers import Task, Workers
 from wardwatch.workers.versions import source_hash
+from wardwatch.writing import whole_file
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ import polars as pl
 from wardwatch.errors import InputError
 from wardwatch.evaluation.answers import Answers
 from wardwatch.evaluation.splits import Fold, Picks, Split
-from wardwatch.output import whole_file
 from wardwatch.tables.files import read_sheet
 from wardwatch.tables.sheet import Sheet, listed, match
+from wardwatch.writing import whole_file
 
 PARTS = ("training", "validation", "test")
 

@@ -6,9 +6,9 @@ from ipaddress import ip_address
 
 import numpy as np
 
-from wardwatch.sensor.events import Incident, Notice
+from wardwatch.incidents import Incident, Notice
+from wardwatch.packets import ADDRESS, IPV4
 from wardwatch.traffic.labels import Attack
-from wardwatch.traffic.packets import ADDRESS, IPV4
 from wardwatch.traffic.parties import covers
 
 _SLACK_SECONDS = 2

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from wardwatch.errors import InputError
-from wardwatch.output import whole_file
+from wardwatch.writing import whole_file
 
 MARK = b"Written by `wardwatch export`"
 """On the first line of a file with a common name, such as example.c. It tells ours from the user's own."""

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from wardwatch.export.parts import Parts
 from wardwatch.model.detector import Feature
-from wardwatch.output import printable
 from wardwatch.tables.meanings import meaning
+from wardwatch.writing import printable
 
 _WIDTH = 110
 

@@ -24,7 +24,7 @@ from wardwatch.model.kernel import Kernel
 from wardwatch.model.novelty import Novelty
 from wardwatch.model.tree import ARRAYS as TREE_ARRAYS
 from wardwatch.model.tree import Tree
-from wardwatch.output import whole_file
+from wardwatch.writing import whole_file
 
 FORMAT = 1
 MAX_BYTES = 256 * 2**20

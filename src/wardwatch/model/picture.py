@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from wardwatch.model.detector import Feature, Model
 from wardwatch.model.rules import comparison, second_stage_title, verdict
 from wardwatch.model.tree import Tree
-from wardwatch.output import printable
+from wardwatch.writing import printable
 
 # In pixels. The font is of fixed width, so that text can be fitted to its box by counting.
 _LETTER, _LINE, _PADDING, _MARGIN = 7.3, 15, 6, 20

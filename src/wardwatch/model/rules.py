@@ -15,7 +15,7 @@ from wardwatch.model.forest import Forest
 from wardwatch.model.forest.reasons import Tracer
 from wardwatch.model.kernel import Kernel
 from wardwatch.model.tree import Condition, Tree, tightest
-from wardwatch.output import printable
+from wardwatch.writing import printable
 
 COMPARISON = "comparison"
 """The entry of `trained_on` that holds the lines of `--kind auto`'s table."""

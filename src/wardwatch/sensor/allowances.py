@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.model.detector import Allowance
+from wardwatch.packets import mac_text, protocol_name, to_address
 from wardwatch.traffic import features as f
-from wardwatch.traffic.packets import mac_text, protocol_name, to_address
 from wardwatch.traffic.tracking.windows import VARIED_SERVICE
 
 POSITIONS = {column.name: position for position, column in enumerate(f.COLUMNS)}
@@ -52,11 +52,11 @@ class Allowances:
                 covered |= (rows <= limits).all(axis=1)
         return covered
 
-    def cover_lead(self, view: str, lead: np.void, values: NDArray[np.float32]) -> bool:
-        src, dst, mac, _, _, weight, _, port, protocol, varied = lead["parties"].item()
-        is_receiver = lead["role"] == f.RECEIVER
-        if lead["family"] == f.SPOOFING:
-            party, peer = mac_text(mac), lead["claimed"].item()
+    def cover_candidate(self, view: str, candidate: np.void, values: NDArray[np.float32]) -> bool:
+        src, dst, mac, _, _, weight, _, port, protocol, varied = candidate["parties"].item()
+        is_receiver = candidate["role"] == f.RECEIVER
+        if candidate["trail"] == f.CLAIMS:
+            party, peer = mac_text(mac), candidate["claimed"].item()
         else:
             party, peer = (str(to_address(*dst)), src) if is_receiver else (str(to_address(*src)), dst)
         if (view, party) not in self._by_party:

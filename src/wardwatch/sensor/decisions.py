@@ -1,4 +1,4 @@
-"""Stage 2: deciding on the leads that stage 1 finds worth a look, from their scores, history and novelty."""
+"""Stage 2: deciding on the candidates that stage 1 finds worth a look, from their scores, history and novelty."""
 
 import math
 from collections import OrderedDict
@@ -12,57 +12,59 @@ from numpy.typing import NDArray
 from wardwatch.model.agent import THRESHOLD
 from wardwatch.model.novelty import Novelty
 from wardwatch.model.watch import Watch
-from wardwatch.sensor.baselines import LEARNING_SECONDS, Baselines, Strangeness
+from wardwatch.recent import Recent
+from wardwatch.sensor.envelopes import LEARNING_SECONDS, Deviation, Envelopes
 from wardwatch.sensor.families import ANOMALY
-from wardwatch.sensor.recent import Recent
-from wardwatch.sensor.trees import Detector, FirstStage, Scorer
+from wardwatch.sensor.first_stage import Detector, FirstStage, Scorer
 from wardwatch.traffic.features import SENDER
 from wardwatch.traffic.tracking.tracker import Rows
 
 LEAST_SCORE = 0.05
-"""A lead with a lower score and no novelty is benign without asking the agent, and is not part of any history."""
+"""A candidate with a lower score and no novelty is benign without asking the agent, and is not part of any history."""
 ANOMALY_MARGIN = math.log(2)
 _MAX_RUNS = 8192
 _MAX_INVOLVED = 65_536
-_ORDINARY = Strangeness(0.0, 0.0, 0, 0.0)
+_ORDINARY = Deviation(0.0, 0.0, 0, 0.0)
 
 Address = tuple[int, int]
 
 
 class Alert(NamedTuple):
-    """A lead that the model takes for an attack."""
+    """A candidate that the model takes for an attack."""
 
     family: int
-    lead: np.void
+    candidate: np.void
     values: NDArray[np.float32]
     score: float
     age: int  # of the device, in seconds
-    ends: tuple[Address, Address]  # the lead's attacker and victim, which are slow to read from it
+    ends: tuple[Address, Address]  # the candidate's attacker and victim, which are slow to read from it
     scorer: Scorer | None = None  # an anomaly has none
     decision: np.void | None = None  # the agent's
-    strangeness: Strangeness = _ORDINARY
+    deviation: Deviation = _ORDINARY
     envelope: Novelty | None = None  # of benign rows like this one
 
     def kept(self) -> "Alert":
         """A copy that outlives its batch."""
         # By way of bytes, NumPy copies a record whole and not one field at a time.
-        return self._replace(lead=np.frombuffer(self.lead.tobytes(), self.lead.dtype)[0], values=self.values.copy())
+        return self._replace(
+            candidate=np.frombuffer(self.candidate.tobytes(), self.candidate.dtype)[0], values=self.values.copy()
+        )
 
 
 class Step(NamedTuple):
-    """A lead as stage 2 met it. A run is one device's leads of one family and role, with no long pause among them."""
+    """A candidate as stage 2 met it. A run is a device's candidates of one view, with no long pause among them."""
 
-    lead: np.void
+    candidate: np.void
     run: int
     score: float
     novelty: tuple[float, float]
 
 
-class Judge:
+class DecisionStage:
     """Where `steps` is given, it gathers all that an agent would be asked about."""
 
     def __init__(self, detector: Detector, steps: list[Step] | None = None) -> None:
-        self.baselines, self._steps = Baselines(), steps
+        self.envelopes, self._steps = Envelopes(), steps
         self.use(detector)
         self._run_numbers = count()
         self._involved = Recent[object, float](_MAX_INVOLVED)  # until when an address is part of an attack
@@ -76,26 +78,26 @@ class Judge:
         self._has_history = self._watch is not None or self._steps is not None
         self._least = LEAST_SCORE if self._has_history else THRESHOLD
         self.ceilings = self._first.ceilings(self._least)
-        """Leads under these come to nothing, so a tracker may pass them over."""
+        """Candidates under these come to nothing, so a tracker may pass them over."""
         self._runs: OrderedDict[object, tuple[int, int, int]] = OrderedDict()  # a slot, a number and the latest time
 
     def alerts(self, rows: Rows) -> Iterator[Alert]:
         """In time order. An anomaly waits for its second to end, since a known family may yet account for it."""
         (views, scores, outside), ages = self._first.score(rows), rows.keys["age"]
         for at in np.flatnonzero((scores > self._least) | outside).tolist():
-            lead = rows.leads[at]
-            yield from self.anomalies_before(int(lead["now"]))
-            row = int(lead["row"])
-            if self._first.allows(lead, rows.values[row]):
+            candidate = rows.candidates[at]
+            yield from self.anomalies_before(int(candidate["now"]))
+            row = int(candidate["row"])
+            if self._first.allows(candidate, rows.values[row]):
                 continue
-            age, ends = ages.item(row), lead["parties"].item()[:2]
-            candidate = Alert(int(lead["family"]), lead, rows.values[row], scores[at], age, ends)
+            age, ends = ages.item(row), candidate["parties"].item()[:2]
+            candidate = Alert(int(candidate["trail"]), candidate, rows.values[row], scores[at], age, ends)
             if alert := self._decide(candidate, int(views[at]), bool(outside[at])):
                 yield alert
         yield from self.anomalies_before(rows.now)
 
     def anomalies_before(self, now: float) -> Iterator[Alert]:
-        if self._waiting and self._waiting[0].lead["now"] < now:
+        if self._waiting and self._waiting[0].candidate["now"] < now:
             waiting, self._waiting = self._waiting, []
             for alert in waiting:
                 if not _holds(self._involved, alert):
@@ -104,17 +106,17 @@ class Judge:
                     yield alert
 
     def _decide(self, alert: Alert, view: int, is_outside: bool) -> Alert | None:
-        lead, novelty, is_attack = alert.lead, self._first.novelties.get(view), alert.score > THRESHOLD
-        key, strangeness = (view, int(lead["device"])), _ORDINARY
+        candidate, novelty, is_attack = alert.candidate, self._first.novelties.get(view), alert.score > THRESHOLD
+        key, deviation = (view, int(candidate["device"])), _ORDINARY
         if novelty and is_outside and (self._has_history or not is_attack):
-            strangeness = self.baselines.score(key, novelty, alert.values, alert.age)
+            deviation = self.envelopes.score(key, novelty, alert.values, alert.age)
         if self._has_history and view in self._first.scorers:
-            slot, run = self._run_of(key, lead)
+            slot, run = self._run_of(key, candidate)
             if self._steps is not None:
-                self._steps.append(Step(lead.copy(), run, alert.score, strangeness[:2]))
+                self._steps.append(Step(candidate.copy(), run, alert.score, deviation[:2]))
             if self._watch:
                 chances = np.array([[1 - alert.score, alert.score]])
-                decision = self._watch.decide(chances, np.array([slot]), np.array([strangeness[:2]]))[0]
+                decision = self._watch.decide(chances, np.array([slot]), np.array([deviation[:2]]))[0]
                 alert, is_attack = alert._replace(score=decision["score"], decision=decision), decision["action"] > 0
         if is_attack:
             _mark(self._involved, alert)
@@ -122,22 +124,22 @@ class Judge:
             return alert._replace(score=float(alert.score), scorer=scorer, envelope=novelty)
         if novelty is None or not is_outside or _holds(self._involved, alert):
             return None
-        is_learning, distance = alert.age < LEARNING_SECONDS, strangeness.own
+        is_learning, distance = alert.age < LEARNING_SECONDS, deviation.own
         if distance > ANOMALY_MARGIN:
             score = distance / (distance + ANOMALY_MARGIN)
-            self._waiting.append(alert.kept()._replace(family=ANOMALY, score=score, strangeness=strangeness))
+            self._waiting.append(alert.kept()._replace(family=ANOMALY, score=score, deviation=deviation))
         if is_learning or not (distance > ANOMALY_MARGIN or _holds(self._anomalous, alert)):
-            self.baselines.learn(key, novelty, alert.values, alert.age)
+            self.envelopes.learn(key, novelty, alert.values, alert.age)
         return None
 
-    def _run_of(self, key: object, lead: np.void) -> tuple[int, int]:
-        now = int(lead["now"])
+    def _run_of(self, key: object, candidate: np.void) -> tuple[int, int]:
+        now = int(candidate["now"])
         if key in self._runs:
             slot, run, last = self._runs.pop(key)
         else:
             slot = len(self._runs) if len(self._runs) < _MAX_RUNS else self._runs.popitem(last=False)[1][0]
             run = last = 0
-        if now - last > lead["patience"]:
+        if now - last > candidate["patience"]:
             run = next(self._run_numbers)
             if self._watch:
                 self._watch.forget(slot)
@@ -146,12 +148,12 @@ class Judge:
 
 
 def _mark(until: Recent[object, float], alert: Alert) -> None:
-    end = float(alert.lead["now"]) + float(alert.lead["patience"])
+    end = float(alert.candidate["now"]) + float(alert.candidate["patience"])
     for address in alert.ends:
         until[address] = max(until.get(address, 0), end)
 
 
 def _holds(until: Recent[object, float], alert: Alert) -> bool:
-    """Whether the lead's source is marked or, for a receiver's row, the receiver."""
-    parties = alert.ends[:1] if alert.lead["role"] == SENDER else alert.ends
-    return any(until.get(address, 0) >= alert.lead["now"] for address in parties)
+    """Whether the candidate's source is marked or, for a receiver's row, the receiver."""
+    parties = alert.ends[:1] if alert.candidate["role"] == SENDER else alert.ends
+    return any(until.get(address, 0) >= alert.candidate["now"] for address in parties)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wardwatch.sensor.events import Notice, moment
-from wardwatch.sensor.recent import Recent
-from wardwatch.sensor.times import DAY, HOUR
+from wardwatch.incidents import Notice, moment
+from wardwatch.packets import SECOND, to_address
+from wardwatch.recent import Recent
+from wardwatch.times import DAY, HOUR
 from wardwatch.traffic import features as f
-from wardwatch.traffic.packets import SECOND, to_address
 from wardwatch.traffic.tracking.state import MAX_WINDOWS
 
 _RUN = f.SCALES - 1

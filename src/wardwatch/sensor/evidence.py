@@ -6,16 +6,16 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
+from wardwatch.incidents import Evidence, Exchange
 from wardwatch.sensor.decisions import Alert
-from wardwatch.sensor.events import Evidence, Exchange
+from wardwatch.sensor.first_stage import tree_name
 from wardwatch.sensor.reasons import leading_column
-from wardwatch.sensor.trees import tree_name
 from wardwatch.traffic.features import COLUMNS
 
 MOST_ROWS, MOST_POINTS = 8, 240
 
 
-class Dossier:
+class RowEvidence:
     """Its size does not grow with the length of the attack."""
 
     def __init__(self, alert: Alert) -> None:
@@ -34,7 +34,7 @@ class Dossier:
             heapq.heappush(self._rows, (size, next(self._serials), alert.values.copy()))
         elif size > self._rows[0][0]:
             heapq.heapreplace(self._rows, (size, next(self._serials), alert.values.copy()))
-        self._plot((int(alert.lead["second"]), round(alert.score, 4), alert.values.item(self._column)))
+        self._plot((int(alert.candidate["second"]), round(alert.score, 4), alert.values.item(self._column)))
         while len(self._points) > MOST_POINTS:
             points, self._points, self._seconds = self._points.values(), {}, 2 * self._seconds
             for point in points:
@@ -53,4 +53,4 @@ class Dossier:
 
 
 def _view(alert: Alert) -> tuple[int, int]:
-    return int(alert.lead["family"]), int(alert.lead["role"])
+    return int(alert.candidate["trail"]), int(alert.candidate["role"])

@@ -25,7 +25,7 @@ class Family:
 
 _DENIAL = "Attempted Denial of Service"
 FAMILIES = {
-    f.SCAN: Family(
+    f.PROBES: Family(
         "scan",
         9_100_001,
         "Network scan",
@@ -35,7 +35,7 @@ FAMILIES = {
         "attacker",
         (f.SILENT_SERVICES + _RUN,),
     ),
-    f.FLOOD: Family(
+    f.LOAD: Family(
         "flood",
         9_100_002,
         "Flood",
@@ -43,12 +43,12 @@ FAMILIES = {
         1,
         ("T1498", "T1499"),
         "victim",
-        (f.LOOSE + 1, f.FLOWS + 1, f.ECHOES + 1, f.MQTT_PUBLISHES + 1, f.MQTT_CONNECTS + 1),
+        (f.UNSOLICITED + 1, f.FLOWS + 1, f.ECHOES + 1, f.MQTT_PUBLISHES + 1, f.MQTT_CONNECTS + 1),
     ),
-    f.SLOW_DOS: Family(
+    f.HOLDING: Family(
         "slow_dos", 9_100_003, "Connections held open", _DENIAL, 1, ("T1499.002",), "victim", (f.HELD, f.HELD_FOR)
     ),
-    f.SPOOFING: Family(
+    f.CLAIMS: Family(
         "spoofing",
         9_100_004,
         "Address spoofing on the link",
@@ -65,7 +65,7 @@ FAMILIES = {
             f.RELAYED + _RUN,
         ),
     ),
-    f.BRUTE_FORCE: Family(
+    f.LOGINS: Family(
         "brute_force",
         9_100_005,
         "Password guessing",
@@ -75,7 +75,7 @@ FAMILIES = {
         "attacker",
         (f.GUESSES + _RUN, f.SHORT_SESSIONS + _RUN, f.CREDENTIALS + _RUN),
     ),
-    f.MALFORMED: Family(
+    f.FAULTS: Family(
         "malformed",
         9_100_006,
         "Broken MQTT, HL7 or DICOM messages",

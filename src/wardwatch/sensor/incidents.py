@@ -8,14 +8,14 @@ from ipaddress import ip_network
 from itertools import count
 from typing import Literal
 
-from wardwatch.sensor.baselines import LEARNING_SECONDS
+from wardwatch.incidents import Exchange, Incident, Notice, moment
+from wardwatch.packets import IPV4, SCTP, SECOND, TCP, UDP, mac_text, protocol_name, to_address
 from wardwatch.sensor.decisions import Address, Alert
-from wardwatch.sensor.events import Exchange, Incident, Notice, moment
-from wardwatch.sensor.evidence import Dossier
+from wardwatch.sensor.envelopes import LEARNING_SECONDS
+from wardwatch.sensor.evidence import RowEvidence
 from wardwatch.sensor.families import ANOMALY, FAMILIES
 from wardwatch.sensor.reasons import reason
 from wardwatch.traffic import features as f
-from wardwatch.traffic.packets import IPV4, SCTP, SECOND, TCP, UDP, mac_text, protocol_name, to_address
 from wardwatch.traffic.tracking.windows import VARIED_FLOW, VARIED_PEER, VARIED_SERVICE
 
 MAX_OPEN = 10_000
@@ -30,7 +30,7 @@ class _Case:
     def __init__(self, alert: Alert, name: object, schema: str) -> None:
         self.schema, self.escalated = schema, False
         self.names: list[object] = []
-        self.first = self.last = int(alert.lead["parties"]["first"])
+        self.first = self.last = int(alert.candidate["parties"]["first"])
         self.id = hashlib.sha256(repr((name, self.first)).encode()).hexdigest()[:16]
         self.deadline = 0.0
         self.take_for(alert)
@@ -38,19 +38,19 @@ class _Case:
     def take_for(self, alert: Alert) -> None:
         """Start on the evidence anew, as what this alert says the attack is."""
         self.family, self.rank, self.peak = alert.family, _rank(alert), alert
-        self.opened = (int(alert.lead["second"]) + 1) * SECOND
+        self.opened = (int(alert.candidate["second"]) + 1) * SECOND
         self.score, self.size, self.varied = 0.0, -1.0, 0
         self.weights: defaultdict[tuple[Address, Address], float] = defaultdict(float)
         self.details: dict[tuple[Address, Address], tuple[int, int, int, int, Address]] = {}
-        self.dossier = Dossier(alert)
+        self.rows = RowEvidence(alert)
         self.add(alert)
 
     def add(self, alert: Alert) -> None:
-        lead = alert.lead
-        src, dst, mac, _, last, weight, src_port, dst_port, protocol, varied = lead["parties"].item()
+        candidate = alert.candidate
+        src, dst, mac, _, last, weight, src_port, dst_port, protocol, varied = candidate["parties"].item()
         self.last, self.score = max(self.last, last), max(self.score, alert.score)
-        self.deadline = max(self.deadline, float(lead["now"]) + float(lead["patience"]))
-        pair, details = (src, dst), (mac, protocol, src_port, dst_port, lead["claimed"].item())
+        self.deadline = max(self.deadline, float(candidate["now"]) + float(candidate["patience"]))
+        pair, details = (src, dst), (mac, protocol, src_port, dst_port, candidate["claimed"].item())
         if pair not in self.weights and len(self.weights) == _MAX_PAIRS:
             lightest = min(self.weights, key=self.weights.__getitem__)
             del self.weights[lightest], self.details[lightest]
@@ -59,23 +59,23 @@ class _Case:
         self.varied |= varied | VARIED_FLOW * (before != details or len(self.weights) > 1)
         self.varied |= VARIED_SERVICE * (before[1::2] != details[1::2])
         size = alert.score + sum(float(alert.values[column]) for column in FAMILIES[self.family].size)
-        self.dossier.add(alert, size)
+        self.rows.add(alert, size)
         if size > self.size:
             self.size, self.peak = size, alert.kept()
 
     def incident(self, state: Literal["open", "closed"]) -> Incident:
         src, dst = max(self.weights, key=self.weights.__getitem__)
         mac, protocol, src_port, dst_port, claimed = self.details[src, dst]
-        is_spoofing = self.peak.lead["family"] == f.SPOOFING
+        is_spoofing = self.peak.candidate["trail"] == f.CLAIMS
         if is_spoofing and src == (0, 0):  # a forger's own address may show only late
             src = next((other for other, _ in reversed(self.weights) if other != src), (0, IPV4))
         ports = self._ports(protocol, src_port, dst_port)
         attackers, victims = self._numbers()
         attacker, victim = str(to_address(*src)), str(to_address(*dst))
         claimed_text = str(to_address(*claimed)) if is_spoofing else None
-        if self.family == f.SPOOFING:
+        if self.family == f.CLAIMS:
             lead_in = f"{mac_text(mac)} posed as {claimed_text}{'' if claimed == dst else f' towards {victim}'}. "
-        elif victims > 1 and self.family == f.SCAN:
+        elif victims > 1 and self.family == f.PROBES:
             lead_in = f"{attacker} probed about {victims:,} hosts, among them some in {_subnet(victim)}. "
         else:
             lead_in = ""
@@ -93,19 +93,21 @@ class _Case:
             victim=victim,
             victims=victims,
             claimed=claimed_text,
-            vlan=int(self.peak.lead["vlan"]) & 0xFFF or None,
+            vlan=int(self.peak.candidate["vlan"]) & 0xFFF or None,
             protocol=None if is_spoofing else protocol_name(protocol),
             src_port=ports[0],
             dst_port=ports[1],
             reason=lead_in + reason(self.peak),
             severity=FAMILIES[self.family].severity,
             escalated=self.escalated,
-            evidence=self.dossier.evidence(self._exchanges(), self.schema),
+            evidence=self.rows.evidence(self._exchanges(), self.schema),
         )
 
     def notice(self) -> Notice:
         case = self.incident("closed")
-        device, mac = (case.attacker, case.attacker_mac) if self.peak.lead["role"] == f.SENDER else (case.victim, None)
+        device, mac = (
+            (case.attacker, case.attacker_mac) if self.peak.candidate["role"] == f.SENDER else (case.victim, None)
+        )
         reason = f"{case.reason} The device is new, so its baseline is still being learned."
         return Notice("anomaly", case.first_seen, device, case.vlan, reason, mac)
 
@@ -120,7 +122,7 @@ class _Case:
 
     def _ports(self, protocol: int, src_port: int, dst_port: int) -> tuple[int | None, int | None]:
         """Those on which all the evidence agrees."""
-        if protocol not in (TCP, UDP, SCTP) or self.peak.lead["family"] == f.SPOOFING or self.varied & VARIED_SERVICE:
+        if protocol not in (TCP, UDP, SCTP) or self.peak.candidate["trail"] == f.CLAIMS or self.varied & VARIED_SERVICE:
             return None, None
         return None if self.varied & VARIED_FLOW else src_port, dst_port
 
@@ -130,12 +132,12 @@ class _Case:
         pairs = [pair for pair, weight in self.weights.items() if weight >= least]
         attackers, victims = len({src for src, _ in pairs}), len({dst for _, dst in pairs})
         values = self.peak.values
-        evidence = self.peak.lead["family"]
-        if evidence == f.SCAN:
+        evidence = self.peak.candidate["trail"]
+        if evidence == f.PROBES:
             victims = max(victims, round(values[f.SILENT_HOSTS + f.SCALES - 1]))
-        elif evidence == f.SPOOFING:
+        elif evidence == f.CLAIMS:
             attackers = 1
-        elif evidence == f.FLOOD and self.peak.lead["role"] == f.RECEIVER and self.varied & VARIED_PEER:
+        elif evidence == f.LOAD and self.peak.candidate["role"] == f.RECEIVER and self.varied & VARIED_PEER:
             attackers = max(attackers, round(values[f.PEERS + 1]) if values[f.PEERS] >= 20 else 1)
         return attackers, victims
 
@@ -162,7 +164,7 @@ class Incidents:
         self._serials = count()
 
     def add(self, alert: Alert) -> Iterator[Incident | Notice]:
-        yield from self.close_until(float(alert.lead["now"]))
+        yield from self.close_until(float(alert.candidate["now"]))
         names, seats = _names(alert, alert.family)
         case = self._find([*names, *seats[-1:]]) or self._find(_names(alert, ANOMALY)[0])
         if case and case.rank >= _rank(alert):
@@ -206,14 +208,14 @@ class Incidents:
 
 def _names(alert: Alert, family: int) -> tuple[list[object], list[object]]:
     """The names under which an alert's case is found, and the seats that its victim has for attackers."""
-    (attacker, victim), grouped_by = alert.ends, FAMILIES[int(alert.lead["family"])].grouped_by
-    party = int(alert.lead["parties"]["src_mac"]) if grouped_by == "mac" else alert.ends[grouped_by == "victim"]
+    (attacker, victim), grouped_by = alert.ends, FAMILIES[int(alert.candidate["trail"])].grouped_by
+    party = int(alert.candidate["parties"]["src_mac"]) if grouped_by == "mac" else alert.ends[grouped_by == "victim"]
     names: list[object] = [(family, grouped_by, party)]
     if family == ANOMALY:  # which may show at both its ends
         names.append((family, "pair", attacker, victim))
     if grouped_by != "attacker":
         return names, []
     # One address on two VLANs is one party, and so is one device under two addresses.
-    names.append((family, "device", int(alert.lead["device"])))
+    names.append((family, "device", int(alert.candidate["device"])))
     # A victim's first attackers get an incident each, and all later ones share the last.
     return names, [(family, "seat", victim, seat) for seat in range(_SEATS)]

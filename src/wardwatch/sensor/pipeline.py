@@ -11,22 +11,22 @@ from itertools import chain
 
 import numpy as np
 
+from wardwatch.bits import Records
 from wardwatch.errors import InputError
+from wardwatch.incidents import Incident, Notice
+from wardwatch.inventory.inventory import Inventory
 from wardwatch.model.detector import Model
-from wardwatch.sensor.decisions import Judge
+from wardwatch.packets import Batch
+from wardwatch.sensor.decisions import DecisionStage
 from wardwatch.sensor.drift import MEASURES, Drift
-from wardwatch.sensor.events import Incident, Notice
-from wardwatch.sensor.glimpser import Glimpser
+from wardwatch.sensor.first_stage import Detector, detector_of, model_for
 from wardwatch.sensor.incidents import Incidents
-from wardwatch.sensor.inventory.book import Inventory
-from wardwatch.sensor.policy.suppressions import Suppression, suppression_for
 from wardwatch.sensor.policy.watcher import Policy
+from wardwatch.sensor.sampler import NearMissSampler
 from wardwatch.sensor.shadow import Shadow
-from wardwatch.sensor.trees import Detector, detector_of, model_for
+from wardwatch.sensor.suppressions import Suppression, suppression_for
 from wardwatch.traffic.ahead import read_ahead
-from wardwatch.traffic.bits import Records
 from wardwatch.traffic.features import SCHEMA, SENDER
-from wardwatch.traffic.packets import Batch
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Rows, Tracker
 
@@ -37,7 +37,7 @@ class Analysis:
     """One detector's way from a stream's rows to events. Several can follow one tracker."""
 
     def __init__(self, detector: Detector, schema: str = SCHEMA) -> None:
-        self.judge, self._drift, self._incidents = Judge(detector), Drift(), Incidents(schema)
+        self.decisions, self._drift, self._incidents = DecisionStage(detector), Drift(), Incidents(schema)
         self._schema = schema
         self.alerted: set[tuple[int, int]] = set()
         """The rows of the latest batch, each with the family that it was taken for."""
@@ -45,21 +45,21 @@ class Analysis:
     def twin(self, detector: Detector) -> "Analysis":
         """Another detector's, which starts with what this one has learned of each device."""
         twin = Analysis(detector, self._schema)
-        twin.judge.baselines = deepcopy(self.judge.baselines)
+        twin.decisions.envelopes = deepcopy(self.decisions.envelopes)
         return twin
 
     def events(self, rows: Rows) -> Iterator[Incident | Notice]:
         self.alerted = set()
-        for alert in self.judge.alerts(rows):
+        for alert in self.decisions.alerts(rows):
             if alert.scorer:
-                self.alerted.add((int(alert.lead["row"]), alert.family))
-            self._drift.exclude(alert.ends, int(alert.lead["second"]))
+                self.alerted.add((int(alert.candidate["row"]), alert.family))
+            self._drift.exclude(alert.ends, int(alert.candidate["second"]))
             yield from self._incidents.add(alert)
         yield from self._incidents.close_until(rows.now)
         yield from self._review(rows)
 
     def last_events(self) -> Iterator[Incident | Notice]:
-        for alert in self.judge.anomalies_before(math.inf):
+        for alert in self.decisions.anomalies_before(math.inf):
             yield from self._incidents.add(alert)
         yield from self._incidents.close_until(math.inf)
 
@@ -85,7 +85,7 @@ class Sensor:
         self.stream, self.tracker = stream, Tracker(stream.secret, is_hurried=not self.is_live)
         self.inventory, self.policy = Inventory(), Policy()
         self.suppressions: Sequence[Suppression] = ()
-        self.glimpser: Glimpser | None = None
+        self.sampler: NearMissSampler | None = None
         self.shadow: Shadow | None = None
         self.is_stopping = False
         self.incident_count = 0
@@ -105,7 +105,7 @@ class Sensor:
 
     def use(self, detector: Detector) -> None:
         """Open incidents stay open."""
-        self._analysis.judge.use(detector)
+        self._analysis.decisions.use(detector)
 
     def shadow_for(self, model_id: int, detector: Detector) -> Shadow:
         """To be made `shadow` before the next batch."""
@@ -114,7 +114,7 @@ class Sensor:
             model_id,
             lambda rows: map(self._dressed, twin.events(rows) if rows else twin.last_events()),
             self._open.values(),
-            twin.judge.ceilings,
+            twin.decisions.ceilings,
         )
 
     def events(self, show: Callable[[int], object] = lambda position: None) -> Iterator[Incident | Notice]:
@@ -126,8 +126,8 @@ class Sensor:
             with self.between_batches:
                 events = [self._dressed(event) for event in (self._found(rows) if rows else self._last())]
                 self._note_open(events)
-                if rows and self.glimpser is not None:
-                    self.glimpser.watch(rows, self._analysis.alerted)
+                if rows and self.sampler is not None:
+                    self.sampler.watch(rows, self._analysis.alerted)
                 shadow = self.shadow
             yield from events
             if shadow is not None:  # last, so that no alert waits for it
@@ -147,8 +147,8 @@ class Sensor:
     def _rows(self) -> Iterator[Rows]:
         """A file is tracked on a thread of its own, so that the tracker never waits for the rest."""
         if self.is_live:
-            return self.tracker.rows(self._spared(self.stream))
-        rows = self.tracker.rows(self._spared(self._until_fault()), _PACKETS_GATHERED)
+            return self.tracker.rows(self._filtered(self.stream))
+        rows = self.tracker.rows(self._filtered(self._until_fault()), _PACKETS_GATHERED)
         return filter(None, read_ahead(map(_kept, rows), _ROWS_AHEAD))
 
     def _until_fault(self) -> Iterator[Batch]:
@@ -158,21 +158,21 @@ class Sensor:
         except InputError as error:
             self._fault = error
 
-    def _spared(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        """Has the tracker pass over the leads that nobody would look at twice. Models may change between batches."""
+    def _filtered(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Skip rows that are below every model's lowest threshold. Models may change between batches."""
         known: list[object] = []
         for batch in batches:
-            users = self._analysis.judge, self.shadow, self.glimpser
+            users = self._analysis.decisions, self.shadow, self.sampler
             ceilings = [user.ceilings for user in users if user is not None]
             if list(map(id, ceilings)) != list(map(id, known)):
-                self.tracker.pass_over(np.min(ceilings, axis=0))
+                self.tracker.skip_below(np.min(ceilings, axis=0))
                 known = [*ceilings]
             yield batch
 
     def _found(self, rows: Rows) -> Iterator[Incident | Notice]:
-        is_stored = self.glimpser is not None
-        for sighting in self.inventory.events(rows, is_stored or bool(self.policy.rules or self.policy.baseline)):
-            yield from [sighting] if isinstance(sighting, Notice) else self.policy.events(sighting)
+        is_stored = self.sampler is not None
+        for observation in self.inventory.events(rows, is_stored or bool(self.policy.rules or self.policy.baseline)):
+            yield from [observation] if isinstance(observation, Notice) else self.policy.events(observation)
         yield from self._analysis.events(rows)
         yield from self.policy.close_until(rows.second)
 
@@ -196,7 +196,9 @@ class Sensor:
 
 
 def _kept(rows: Rows) -> Rows:
-    return Rows(rows.values.copy(), _copy(rows.keys), _copy(rows.leads), rows.now, rows.second, _copy(rows.sightings))
+    return Rows(
+        rows.values.copy(), _copy(rows.keys), _copy(rows.candidates), rows.now, rows.second, _copy(rows.observations)
+    )
 
 
 def _copy(records: Records) -> Records:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from wardwatch.detections import MODELLED
 from wardwatch.model.agent import THRESHOLD
 from wardwatch.model.kernel import Kernel
 from wardwatch.model.novelty import unsquashed
 from wardwatch.model.rules import weightiest
 from wardwatch.model.tree import Tree
 from wardwatch.sensor.decisions import Alert
-from wardwatch.sensor.families import FAMILIES
 from wardwatch.traffic import features as f
 from wardwatch.traffic.features import COLUMNS
 
@@ -20,11 +20,11 @@ _KINDS_OF_FLOOD = [
 
 def reason(alert: Alert) -> str:
     if alert.scorer is None:
-        _, _, column, usual = alert.strangeness
+        _, _, column, usual = alert.deviation
         known = f"What is known of benign traffic and of this device goes up to about {_amount(column, usual)}."
         return f"{_observation(column, float(alert.values[column]))}. {known}"
     name, remarks = _evidence(alert)
-    if alert.family == f.FLOOD and alert.lead["role"] == f.RECEIVER:
+    if alert.family == f.LOAD and alert.candidate["role"] == f.RECEIVER:
         remarks = {max(_KINDS_OF_FLOOD, key=alert.values.item): ""} | remarks
     sentences = [f"{_observation(column, alert.values.item(column))}{remark}." for column, remark in remarks.items()]
     if alert.decision is None:
@@ -40,9 +40,9 @@ def reason(alert: Alert) -> str:
 def leading_column(alert: Alert) -> tuple[int, float | None]:
     """The one that lies furthest over its benign level, and that level if the model knows it."""
     if alert.scorer is None:
-        return alert.strangeness.column, alert.strangeness.usual
+        return alert.deviation.column, alert.deviation.usual
     envelope, levels = alert.envelope, dict[int, float | None]()
-    for at in [*_evidence(alert)[1]] or FAMILIES[alert.family].size:
+    for at in [*_evidence(alert)[1]] or MODELLED[alert.family].modelled.size:
         levels[at] = float(unsquashed(envelope.high[at])) if envelope and np.isfinite(envelope.scale[at]) else None
     return max(levels.items(), key=lambda pair: alert.values.item(pair[0]) / (1 + (pair[1] or 0)))
 

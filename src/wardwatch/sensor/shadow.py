@@ -7,8 +7,8 @@ from datetime import timedelta
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from wardwatch.sensor.events import Incident, Notice
-from wardwatch.sensor.families import BY_NAME, POLICY
+from wardwatch.detections import FAMILIES
+from wardwatch.incidents import Incident, Notice
 
 if TYPE_CHECKING:  # the store imports this module, and is spared Numba
     import numpy as np
@@ -61,7 +61,7 @@ class Shadow:
         touched = {}
         for by_candidate, events in ((False, active), (True, candidate)):
             for event in events:
-                if isinstance(event, Incident) and event.family != POLICY.name:
+                if isinstance(event, Incident) and not FAMILIES[event.family].needs_baseline:
                     name = by_candidate, event.id
                     touched[name] = self._open.setdefault(name, Outcome(event, by_candidate))
                     touched[name].incident = event
@@ -85,7 +85,7 @@ class Shadow:
 
 def _subject(incident: Incident) -> tuple[str, str | None]:
     parties = {"attacker": incident.attacker, "victim": incident.victim, "mac": incident.attacker_mac}
-    return incident.family, parties[BY_NAME[incident.family].grouped_by]
+    return incident.family, parties[FAMILIES[incident.family].grouped_by]
 
 
 def _lasts_until(one: Incident, other: Incident) -> bool:

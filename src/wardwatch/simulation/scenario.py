@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from wardwatch.errors import InputError
-from wardwatch.output import whole_file
 from wardwatch.simulation.attacks import ATTACKS, policy
 from wardwatch.simulation.lookalikes import LOOKALIKES
 from wardwatch.simulation.regulars import Regulars
@@ -21,6 +20,7 @@ from wardwatch.simulation.wire.addresses import ips
 from wardwatch.simulation.wire.frames import CaptureWriter, timestamp
 from wardwatch.simulation.wire.packets import Packets
 from wardwatch.traffic.labels import POLICY, Attack, labels_path, write_labels
+from wardwatch.writing import whole_file
 
 _VARIANTS = {family: list(variants) for family, variants in ATTACKS.items()} | {POLICY: list(policy.VARIANTS)}
 _FAMILY = {name: family for family, variants in _VARIANTS.items() for name in variants}

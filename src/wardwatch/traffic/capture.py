@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from wardwatch.bits import Bytes
 from wardwatch.errors import InputError
-from wardwatch.traffic.bits import Bytes
+from wardwatch.packets import PACKET, Batch
 from wardwatch.traffic.decode import DECODER, decode
 from wardwatch.traffic.framing import FAULTS, FILE, FOREIGN, FRAME, find_frames
 from wardwatch.traffic.inflating import DamagedError, unpacked
 from wardwatch.traffic.layers import REASONS, UNKNOWN_LINK
-from wardwatch.traffic.packets import PACKET, Batch
 from wardwatch.traffic.pipe import awaited
 from wardwatch.traffic.source import skipped_by
 

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from wardwatch.bits import Record, Records, item, layout
 from wardwatch.jit import inlined, kernel
-from wardwatch.traffic.bits import Record, Records, item, layout
+from wardwatch.packets import ADDRESS, ARP, SECOND, copy_address, is_icmp, protocol_name
 from wardwatch.traffic.meter import ENDINGS, FLAGS
-from wardwatch.traffic.packets import ADDRESS, ARP, SECOND, copy_address, is_icmp, protocol_name
 from wardwatch.traffic.spelling import address_lines
 
 ROWS = 16384 + 8

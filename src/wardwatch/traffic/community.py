@@ -9,7 +9,7 @@ from socket import AF_INET, AF_INET6, inet_pton
 
 from communityid import icmp, icmp6
 
-from wardwatch.traffic.packets import ARP, ICMP, ICMPV6, SCTP, TCP, UDP
+from wardwatch.packets import ARP, ICMP, ICMPV6, SCTP, TCP, UDP
 
 _AS_PORTS = {ICMP: icmp.get_port_equivalents, ICMPV6: icmp6.get_port_equivalents}
 

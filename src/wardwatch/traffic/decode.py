@@ -6,11 +6,9 @@ described by its innermost IP or ARP header; where a tunnel's content cannot be 
 
 import numpy as np
 
+from wardwatch.bits import Bytes, Record, Records, be16, be32, be64, item, layout, mixed, u8, wide
 from wardwatch.jit import inlined, kernel, step
-from wardwatch.traffic import layers
-from wardwatch.traffic.bits import Bytes, Record, Records, be16, be32, be64, item, layout, mixed, u8, wide
-from wardwatch.traffic.layers import BAD_HEADER, CUT_OFF, DONE, IP4, IP6, NOT_IP, REASONS, TOO_DEEP
-from wardwatch.traffic.packets import (
+from wardwatch.packets import (
     ARP,
     GROUP,
     HEADLESS,
@@ -26,6 +24,8 @@ from wardwatch.traffic.packets import (
     is_icmp,
     route_hash,
 )
+from wardwatch.traffic import layers
+from wardwatch.traffic.layers import BAD_HEADER, CUT_OFF, DONE, IP4, IP6, NOT_IP, REASONS, TOO_DEEP
 
 MAX_HEADERS = 24
 """Tags, labels, tunnel headers and IP headers in one frame."""

@@ -10,8 +10,8 @@ from typing import Any
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from wardwatch.bits import Records
 from wardwatch.errors import InputError
-from wardwatch.traffic.bits import Records
 from wardwatch.traffic.columns import ROWS, Sheet, from_lines
 from wardwatch.traffic.community import community_id
 from wardwatch.traffic.spelling import time_lines

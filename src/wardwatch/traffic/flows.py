@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from wardwatch.bits import Record, item, layout, wide
 from wardwatch.jit import inlined
-from wardwatch.traffic.bits import Record, item, layout, wide
+from wardwatch.packets import ACK, ARP, ARP_REPLY, FIN, GROUP, RST, SECOND, SYN, TCP, UDP, is_icmp
 from wardwatch.traffic.identify import request_type
-from wardwatch.traffic.packets import ACK, ARP, ARP_REPLY, FIN, GROUP, RST, SECOND, SYN, TCP, UDP, is_icmp
 
 IDLE_SECONDS = 120
 OPEN_TCP_IDLE_SECONDS = 1800

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from wardwatch.bits import Bytes, Record, Records, be16, be32, item, layout, le16, le32, u8, wide
 from wardwatch.jit import inlined, kernel, step
-from wardwatch.traffic.bits import Bytes, Record, Records, be16, be32, item, layout, le16, le32, u8, wide
-from wardwatch.traffic.packets import SECOND
+from wardwatch.packets import SECOND
 
 MAX_PACKET_BYTES = 1 << 20
 MAX_BLOCK_BYTES = 16 << 20

@@ -4,9 +4,9 @@ import os
 
 import numpy as np
 
+from wardwatch.bits import SECRET, Record, Records, item, keyed, layout, mixed, wide
 from wardwatch.jit import inlined, kernel
-from wardwatch.traffic.bits import SECRET, Record, Records, item, keyed, layout, mixed, wide
-from wardwatch.traffic.packets import DUPLICATE, ICMP, SECOND, is_icmp, route_hash
+from wardwatch.packets import DUPLICATE, ICMP, SECOND, is_icmp, route_hash
 
 _RECENT = 8192
 _COPY_DELAY = SECOND // 50

@@ -10,8 +10,8 @@ from datetime import datetime
 from pathlib import Path
 
 from wardwatch.errors import InputError
-from wardwatch.output import whole_file
 from wardwatch.traffic.features import FAMILIES as MODELLED
+from wardwatch.writing import whole_file
 
 POLICY = "policy"
 FAMILIES = (*MODELLED, POLICY)

@@ -6,8 +6,8 @@ of the pseudo-types below, or the negated reason why decoding stops.
 
 import numpy as np
 
+from wardwatch.bits import Bytes, Record, be16, be32, be48, layout, le16, le32, u8
 from wardwatch.jit import inlined, step
-from wardwatch.traffic.bits import Bytes, Record, be16, be32, be48, layout, le16, le32, u8
 
 CURSOR = layout(at=np.int64, src_mac=np.int64, dst_mac=np.int64, vlan=np.int64)
 

@@ -15,11 +15,11 @@ from threading import Lock
 
 import numpy as np
 
+from wardwatch.bits import Bytes, Records
 from wardwatch.errors import InputError
-from wardwatch.traffic.bits import Bytes, Records
+from wardwatch.packets import PACKET, SECOND, Batch
 from wardwatch.traffic.decode import DECODER, decode
 from wardwatch.traffic.mirror import MirrorCheck
-from wardwatch.traffic.packets import PACKET, SECOND, Batch
 from wardwatch.traffic.ring import ETHERNET_LINK, SOL_PACKET, Ring
 from wardwatch.traffic.source import skipped_by, tick
 from wardwatch.traffic.wallclock import WallClock

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from wardwatch.bits import Record, Records, item, layout, wide
 from wardwatch.jit import LINE, inlined, kernel, prefetch, step
+from wardwatch.packets import ACK, ADDRESS, FIN, PACKET, PSH, RST, SECOND, SYN, Batch, copy_address, is_icmp
 from wardwatch.traffic import flows, table
-from wardwatch.traffic.bits import Record, Records, item, layout, wide
 from wardwatch.traffic.identify import request_type
-from wardwatch.traffic.packets import ACK, ADDRESS, FIN, PACKET, PSH, RST, SECOND, SYN, Batch, copy_address, is_icmp
 
 MAX_OPEN_FLOWS = table.MAX_SLOTS
 _FLOWS_AT_ONCE = 16384

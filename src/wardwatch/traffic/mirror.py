@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from wardwatch.bits import Records, item, layout, mixed, wide
 from wardwatch.jit import kernel
-from wardwatch.traffic.bits import Records, item, layout, mixed, wide
-from wardwatch.traffic.packets import ACK, GROUP, TCP
+from wardwatch.packets import ACK, GROUP, TCP
 
 # The share from which each counts as high, and what it then blinds.
 _BLIND_SPOTS = {

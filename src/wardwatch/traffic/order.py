@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from wardwatch.bits import Records, item
 from wardwatch.errors import InputError
 from wardwatch.jit import kernel
-from wardwatch.traffic.bits import Records, item
-from wardwatch.traffic.packets import PACKET, SECOND, Batch
+from wardwatch.packets import PACKET, SECOND, Batch
 from wardwatch.traffic.source import tick
 
 MAX_OVERLAPPING = 500

@@ -6,8 +6,8 @@ from ipaddress import ip_network
 import numpy as np
 from numpy.typing import NDArray
 
-from wardwatch.traffic.bits import Records
-from wardwatch.traffic.packets import IPV4
+from wardwatch.bits import Records
+from wardwatch.packets import IPV4
 
 
 def covers(parties: Iterable[str], addresses: Records, macs: NDArray[np.int64] | None = None) -> NDArray[np.bool_]:

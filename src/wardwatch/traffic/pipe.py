@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
+from wardwatch.packets import SECOND, Batch
 from wardwatch.traffic.ahead import read_ahead
-from wardwatch.traffic.packets import SECOND, Batch
 from wardwatch.traffic.source import tick
 
 _WAIT_SECONDS = 0.1

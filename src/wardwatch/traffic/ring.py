@@ -6,10 +6,10 @@ import struct
 
 import numpy as np
 
+from wardwatch.bits import Bytes, Records, item, le16, le32
 from wardwatch.jit import inlined, kernel
-from wardwatch.traffic.bits import Bytes, Records, item, le16, le32
+from wardwatch.packets import SECOND
 from wardwatch.traffic.framing import FRAME
-from wardwatch.traffic.packets import SECOND
 
 SOL_PACKET = 263
 _RX_RING, _STATISTICS, _VERSION, _V3 = 5, 6, 10, 2

@@ -7,9 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
-from wardwatch.traffic.bits import Records
+from wardwatch.bits import Records
+from wardwatch.packets import PACKET, Batch
 from wardwatch.traffic.layers import REASONS
-from wardwatch.traffic.packets import PACKET, Batch
 
 
 class Source(Protocol):

@@ -5,9 +5,9 @@ A compiled function here writes at a place in `text`, and returns the place afte
 
 import numpy as np
 
+from wardwatch.bits import Bytes, Record, Records, item, wide
 from wardwatch.jit import inlined, kernel, step
-from wardwatch.traffic.bits import Bytes, Record, Records, item, wide
-from wardwatch.traffic.packets import SECOND, is_ipv4
+from wardwatch.packets import SECOND, is_ipv4
 
 NEWLINE = ord("\n")
 _ZERO, _DOT, _COLON = b"0.:"

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from wardwatch.errors import InputError
+from wardwatch.packets import Batch
 from wardwatch.traffic.ahead import read_ahead
 from wardwatch.traffic.capture import STANDARD_INPUT, Capture
 from wardwatch.traffic.features import SCHEMA
@@ -17,7 +18,6 @@ from wardwatch.traffic.identify import identify, new_identifier
 from wardwatch.traffic.inputs import source_at
 from wardwatch.traffic.logs import LOG_SCHEMA
 from wardwatch.traffic.order import merged, steadied
-from wardwatch.traffic.packets import Batch
 from wardwatch.traffic.source import Source
 
 CHUNK_BYTES = 512 << 10

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wardwatch.bits import Records, item, layout
 from wardwatch.jit import kernel
-from wardwatch.traffic.bits import Records, item, layout
+from wardwatch.packets import ARP, GROUP, SECOND, Batch, is_group, is_unspecified, protocol_name
 from wardwatch.traffic.meter import Meter
 from wardwatch.traffic.mirror import blind_spot
-from wardwatch.traffic.packets import ARP, GROUP, SECOND, Batch, is_group, is_unspecified, protocol_name
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Tracker
 

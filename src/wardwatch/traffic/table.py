@@ -9,8 +9,8 @@ candidate for eviction, so either costs constant time on average.
 
 import numpy as np
 
+from wardwatch.bits import Record, ahead, item, layout, wide
 from wardwatch.jit import inlined, prefetch, step
-from wardwatch.traffic.bits import Record, ahead, item, layout, wide
 
 MAX_SLOTS = 1 << 18
 NO_SLOT = -1

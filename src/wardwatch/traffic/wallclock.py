@@ -5,9 +5,9 @@ import time
 import numpy as np
 from numpy.typing import NDArray
 
+from wardwatch.bits import Records, layout
 from wardwatch.jit import kernel
-from wardwatch.traffic.bits import Records, layout
-from wardwatch.traffic.packets import SECOND
+from wardwatch.packets import SECOND
 
 _DISORDER = SECOND // 2  # processors hand in their packets a little out of order
 _SMALL_STEP = 10 * SECOND

@@ -14,7 +14,7 @@ from wardwatch.errors import InputError
 from wardwatch.learn.dqn.settings import Settings
 from wardwatch.learn.kernel.settings import KernelSettings
 from wardwatch.model.detector import JSON, Model
-from wardwatch.sensor.trees import Detector, detector_of
+from wardwatch.sensor.first_stage import Detector, detector_of
 from wardwatch.simulation import draw_settings, simulate
 from wardwatch.traffic.features import FAMILIES
 from wardwatch.traffic.labels import Attack

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wardwatch.sensor.families import FAMILIES
-from wardwatch.sensor.trees import views_of
+from wardwatch.bits import Records
+from wardwatch.detections import MODELLED
+from wardwatch.packets import SECOND
+from wardwatch.sensor.first_stage import views_of
 from wardwatch.traffic import features as f
-from wardwatch.traffic.bits import Records
 from wardwatch.traffic.labels import POLICY, Attack
-from wardwatch.traffic.packets import SECOND
 from wardwatch.traffic.parties import covers
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Tracker
@@ -30,10 +30,10 @@ _ECHO_SECONDS = 60  # for which an attack's volume stays in the short windows
 _ROWS_BEFORE_THINNING = 500_000
 _BENIGN, UNSURE = -1, -2
 _ALSO_TRUE = {
-    f.FLOOD: (f.SLOW_DOS, f.SCAN),
-    f.SLOW_DOS: (f.FLOOD,),
-    f.BRUTE_FORCE: (f.FLOOD,),
-    f.MALFORMED: (f.FLOOD, f.SLOW_DOS),
+    f.LOAD: (f.HOLDING, f.PROBES),
+    f.HOLDING: (f.LOAD,),
+    f.LOGINS: (f.LOAD,),
+    f.FAULTS: (f.LOAD, f.HOLDING),
 }
 """An attack of one family can fairly be called another as well, and is then no counter-example to it."""
 
@@ -72,19 +72,19 @@ def harvest(capture: Path, attacks: Sequence[Attack]) -> Harvest:
     found: dict[View, list[_Found]] = {view: [] for view in VIEWS}
     labeller = Labeller(attacks)
     for rows in Tracker(stream.secret).rows(stream):
-        views, labels = views_of(rows.leads), labeller.label(rows.leads)
+        views, labels = views_of(rows.candidates), labeller.label(rows.candidates)
         for (family, role), columns in WATCHED.items():
             chosen = np.flatnonzero((views == family * len(f.ROLES) + role) & (labels != UNSURE))
-            leads, parts = rows.leads[chosen], found[family, role]
-            values = rows.values[leads["row"][:, None], columns]
-            sizes = rows.values[leads["row"][:, None], FAMILIES[family].size].sum(axis=1)
+            candidates, parts = rows.candidates[chosen], found[family, role]
+            values = rows.values[candidates["row"][:, None], columns]
+            sizes = rows.values[candidates["row"][:, None], MODELLED[family].modelled.size].sum(axis=1)
             parts.append(
                 _Found(
                     values,
                     sizes,
-                    leads["parties"],
+                    candidates["parties"],
                     labels[chosen],
-                    leads["device"] << 24 | leads["now"] // _STRETCH_SECONDS,
+                    candidates["device"] << 24 | candidates["now"] // _STRETCH_SECONDS,
                 )
             )
             if sum(len(part.labels) for part in parts[1:]) > _ROWS_BEFORE_THINNING or len(parts) > 256:
@@ -102,35 +102,35 @@ def harvest(capture: Path, attacks: Sequence[Attack]) -> Harvest:
 
 
 class Labeller:
-    """Labels one capture's leads, batch after batch, with their attack's position or else as benign or unsure."""
+    """Labels one capture's candidates, batch after batch, with their attack's position or else as benign or unsure."""
 
     def __init__(self, attacks: Sequence[Attack]) -> None:
         self._attacks = attacks
         self._involved = [np.empty(0, np.int64) for _ in attacks]  # devices whose windows have held its evidence
 
-    def label(self, leads: Records) -> NDArray[np.int64]:
-        labels = np.full(len(leads), _BENIGN)
-        seconds = leads["second"]
+    def label(self, candidates: Records) -> NDArray[np.int64]:
+        labels = np.full(len(candidates), _BENIGN)
+        seconds = candidates["second"]
         for number, attack in enumerate(self._attacks):
             if attack.family == POLICY:
                 continue
             near = np.flatnonzero((seconds >= int(attack.start)) & (seconds <= attack.end + _AFTERMATH_SECONDS))
             family = f.FAMILIES.index(attack.family)
-            near = near[np.isin(leads["family"][near], (family, *_ALSO_TRUE.get(family, ())))]
+            near = near[np.isin(candidates["trail"][near], (family, *_ALSO_TRUE.get(family, ())))]
             if not len(near):
                 continue
-            parties, is_sender = leads["parties"][near], leads["role"][near] == f.SENDER
+            parties, is_sender = candidates["parties"][near], candidates["role"][near] == f.SENDER
             by_attacker = covers(attack.attackers, parties["src"], parties["src_mac"])
             at_victim, during = covers(attack.victims, parties["dst"]), seconds[near] <= attack.end
             is_own = np.where(is_sender, by_attacker, at_victim if attack.victims else by_attacker)
             # Others are drawn in too: forged sources, or a router that asks for each address that a scanner tries.
             # The host whose address is forged must never be blamed, though.
-            is_drawn_in = at_victim & during & (family != f.SPOOFING)
-            devices = leads["device"][near]
+            is_drawn_in = at_victim & during & (family != f.CLAIMS)
+            devices = candidates["device"][near]
             self._involved[number] = np.union1d(self._involved[number], devices[is_own | is_drawn_in])
             labels[near[np.isin(devices, self._involved[number]) & (labels[near] == _BENIGN)]] = UNSURE
             is_clear = is_own & during & (at_victim | (not attack.victims))
-            labels[near[is_clear & (leads["family"][near] == family)]] = number
+            labels[near[is_clear & (candidates["trail"][near] == family)]] = number
         return labels
 
 

@@ -16,7 +16,7 @@ from wardwatch.model.detector import Feature, Model, Scorer
 from wardwatch.model.kernel import Kernel
 from wardwatch.model.novelty import Novelty, squashed
 from wardwatch.model.tree import Tree
-from wardwatch.sensor.trees import tree_name
+from wardwatch.sensor.first_stage import tree_name
 from wardwatch.traffic.features import COLUMNS, FAMILIES, SCHEMA, WIDTH
 from wardwatch.training.examples import ROWS_AN_ATTACK, Examples, View
 from wardwatch.training.views import VIEWS, WATCHED

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wardwatch.errors import InputError
-from wardwatch.output import printable
 from wardwatch.traffic.features import SCHEMA
 from wardwatch.traffic.labels import Attack, labels_path, read_labels
 from wardwatch.traffic.logs import LOG_SCHEMA
 from wardwatch.traffic.logs.opening import is_flow_log
 from wardwatch.traffic.source import Source
+from wardwatch.writing import printable
 
 log = logging.getLogger(__name__)
 

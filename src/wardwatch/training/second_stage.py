@@ -12,11 +12,11 @@ from wardwatch.learn.dqn.settings import Settings
 from wardwatch.learn.dqn.stream import Stream
 from wardwatch.learn.dqn.training import Progress, fit_agent
 from wardwatch.model.agent import Agent
-from wardwatch.sensor.decisions import Judge, Step
-from wardwatch.sensor.trees import Detector
+from wardwatch.sensor.decisions import DecisionStage, Step
+from wardwatch.sensor.first_stage import Detector
 from wardwatch.traffic.labels import Attack
 from wardwatch.traffic.stream import Stream as Packets
-from wardwatch.traffic.tracking.state import LEAD
+from wardwatch.traffic.tracking.state import CANDIDATE
 from wardwatch.traffic.tracking.tracker import Tracker
 from wardwatch.training.examples import UNSURE, Labeller
 
@@ -42,11 +42,11 @@ class Trial(NamedTuple):
 def record(detector: Detector, capture: Path, attacks: Sequence[Attack]) -> Record:
     """`detector` must not have been trained on this capture."""
     steps: list[Step] = []
-    judge, packets = Judge(detector, steps), Packets([capture])
+    judge, packets = DecisionStage(detector, steps), Packets([capture])
     for rows in Tracker(packets.secret).rows(packets):
         for _ in judge.alerts(rows):
             pass
-    labels = Labeller(attacks).label(np.array([step.lead for step in steps], LEAD))
+    labels = Labeller(attacks).label(np.array([step.candidate for step in steps], CANDIDATE))
     kept = [step for step, label in zip(steps, labels, strict=True) if label != UNSURE]
     return Record(
         np.array([step.score for step in kept]),

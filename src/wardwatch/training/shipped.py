@@ -14,14 +14,14 @@ import numpy as np
 
 from wardwatch.model.detector import JSON
 from wardwatch.model.file import SHIPPED_FOR_LOGS, save_model
-from wardwatch.output import whole_file
-from wardwatch.sensor.trees import tree_name
+from wardwatch.sensor.first_stage import tree_name
 from wardwatch.traffic.features import SCHEMA
 from wardwatch.traffic.logs import LOG_SCHEMA
 from wardwatch.training.examples import Examples, View, harvest
 from wardwatch.training.fitting import first_stage
 from wardwatch.training.splits import GUARD_WARDS, LOGGED_TRAINING_WARDS, TRAINING_WARDS
 from wardwatch.training.views import VIEWS
+from wardwatch.writing import whole_file
 
 _FILES = {SCHEMA: Path(__file__).with_name("shipped.npz"), LOG_SCHEMA: Path(__file__).with_name("shipped-flows.npz")}
 _GUARDS = {SCHEMA: Path(__file__).with_name("guard.npz"), LOG_SCHEMA: Path(__file__).with_name("guard-flows.npz")}

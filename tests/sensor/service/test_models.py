@@ -4,7 +4,7 @@ import pytest
 
 from tests.frames import write_pcap
 from tests.sensor.service.test_running import eventually, scans, sensor, stored
-from tests.sensor.test_glimpser import everyday, without
+from tests.sensor.test_sampler import everyday, without
 from wardwatch import load_model
 from wardwatch.model.file import SHIPPED, save_model
 from wardwatch.sensor.pipeline import Sensor
@@ -51,7 +51,7 @@ def test_a_live_sensor_shadows_follows_a_promotion_and_rolls_back(tmp_path, stor
         store.add_candidate(base, KNOWING, True, {}, "ann")
         eventually(lambda: store.shadow_summary(1).since)
         running.feed(everyday(-1.0) + scans(0))
-        eventually(lambda: store.shadow_summary(1).only_candidate and store.glimpses())
+        eventually(lambda: store.shadow_summary(1).only_candidate and store.near_misses())
         store.promote_candidate(1, "ann", 0)
         running.told(f"taken up the promoted model {base}+1")
         eventually(lambda: store.sensors()["test"].model == f"{base}+1")

@@ -20,8 +20,8 @@ from tests import attacks
 from tests.frames import Connection, in_order, pcap, write_pcap
 from wardwatch import load_model
 from wardwatch.model.file import save_model
-from wardwatch.sensor.policy.suppressions import Suppression, new_suppression
 from wardwatch.sensor.store import Store
+from wardwatch.sensor.suppressions import Suppression, new_suppression
 
 HEADER = len(pcap([]))
 

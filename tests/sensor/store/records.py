@@ -3,8 +3,8 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from wardwatch.sensor.events import Evidence, Exchange, Health, Incident, Named, Notice
-from wardwatch.sensor.inventory.devices import Device, Link, Service
+from wardwatch.incidents import Evidence, Exchange, Health, Incident, Named, Notice
+from wardwatch.inventory.devices import Device, Link, Service
 
 START = datetime(2020, 3, 1, 12, 0, 0, 123456, UTC)
 PUMP = "20/00:09:fb:00:00:01"

@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 
 from tests.sensor.store.records import PUMP, at, device, health, incident
 from wardwatch.errors import InputError
-from wardwatch.sensor.events import Named
+from wardwatch.incidents import Named
 from wardwatch.sensor.store import MAX_VERDICTS, Totals
 from wardwatch.sensor.store.schema import party_names, tallies, totals
 

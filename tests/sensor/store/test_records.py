@@ -7,10 +7,10 @@ import pytest
 
 from tests.sensor.store.records import BROKER, HOSTILE, PUMP, at, device, health, incident, notice
 from wardwatch.errors import InputError
-from wardwatch.sensor.events import Evidence, Named
-from wardwatch.sensor.inventory.devices import Link, Service
-from wardwatch.sensor.policy.suppressions import Suppression
+from wardwatch.incidents import Evidence, Named
+from wardwatch.inventory.devices import Link, Service
 from wardwatch.sensor.store import StoredIncident, StoredNotice
+from wardwatch.sensor.suppressions import Suppression
 
 
 def ids(found):

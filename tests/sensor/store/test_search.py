@@ -5,8 +5,8 @@ import pytest
 
 from tests.sensor.store.records import BROKER, HOSTILE, PUMP, at, device, incident
 from wardwatch.errors import InputError
-from wardwatch.sensor.events import Named, moment
-from wardwatch.sensor.inventory.devices import Link, Service
+from wardwatch.incidents import Named, moment
+from wardwatch.inventory.devices import Link, Service
 from wardwatch.sensor.store import DEVICE_ORDERS, listing
 from wardwatch.sensor.store.addresses import address_key, address_ranges
 

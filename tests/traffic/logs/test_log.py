@@ -8,9 +8,9 @@ import pytest
 from tests.flow_logs import as_eve, as_json, as_tsv, flow, port_scan
 from tests.frames import START
 from wardwatch import InputError
+from wardwatch.packets import ACK, FIN, PSH, RST, SECOND, SYN, to_address
 from wardwatch.traffic.logs import lines, log
 from wardwatch.traffic.logs.log import FlowLog
-from wardwatch.traffic.packets import ACK, FIN, PSH, RST, SECOND, SYN, to_address
 from wardwatch.traffic.stream import Stream
 
 FLOWS = [flow(), flow(1, "2001:db8::1", "fe80::2"), *port_scan(3)]

@@ -3,11 +3,11 @@ import time
 import numpy as np
 import pytest
 
+from wardwatch.packets import ACK, FIN, PSH, SECOND, SYN, TCP, UDP
 from wardwatch.traffic.logs.following import HOLD_SECONDS, held_back
 from wardwatch.traffic.logs.records import RECORD
 from wardwatch.traffic.logs.sorting import by_start
-from wardwatch.traffic.logs.standins import MAX_OPEN, MOST_REPEATS, stand_ins
-from wardwatch.traffic.packets import ACK, FIN, PSH, SECOND, SYN, TCP, UDP
+from wardwatch.traffic.logs.synthetic import MAX_OPEN, MOST_REPEATS, stand_ins
 
 
 def records(starts, **fields):

@@ -63,7 +63,7 @@ def test_rows_depend_on_neither_batch_ends_nor_the_hash_secret():
     assert np.array_equal(whole.values, pieces.values)
     assert np.array_equal(whole.keys, pieces.keys)
     fields = ["parties", "second", "device", "family", "patience"]
-    assert whole.leads[fields].tolist() == pieces.leads[fields].tolist() != []
+    assert whole.candidates[fields].tolist() == pieces.candidates[fields].tolist() != []
 
 
 def test_one_far_future_timestamp_does_not_stop_the_clock():

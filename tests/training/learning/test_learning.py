@@ -8,9 +8,9 @@ import pytest
 from tests import attacks, habits
 from tests.frames import write_pcap
 from wardwatch import InputError, detect, load_model
+from wardwatch.incidents import Incident, moment
 from wardwatch.model.file import model_from_bytes, model_to_bytes, save_model
 from wardwatch.model.rules import describe
-from wardwatch.sensor.events import Incident, moment
 from wardwatch.sensor.pipeline import Sensor
 from wardwatch.sensor.service.once import run_once
 from wardwatch.sensor.service.settings import Settings
@@ -139,7 +139,7 @@ def test_a_family_that_was_left_out_is_learned_from_missed_attacks(site):
     save_model(replace(shipped, scorers=kept), site.base)
     for guesses in (40, 60, 80, 100):
         assert site.families(attacks.ftp_guessing(guesses=guesses)) == set()
-        seen = site.store.glimpses(limit=1)[0]
+        seen = site.store.near_misses(limit=1)[0]
         start = moment(int(seen.time.timestamp() - 200) * 10**9)
         site.store.add_missed_attack(seen.device, start, seen.time, by="ana")
     report = Report.of(site.learn().report)

@@ -7,8 +7,8 @@ from fastapi import HTTPException, Query, Response
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic_core import to_json
 
-from wardwatch.sensor.families import known_family
-from wardwatch.sensor.times import as_utc
+from wardwatch.detections import known_family
+from wardwatch.times import as_utc
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from wardwatch.console.api.answers import Family, Given, Limit, Time, answer, found
 from wardwatch.console.context import TheStore
 from wardwatch.errors import InputError
-from wardwatch.sensor.events import moment
+from wardwatch.incidents import moment
 from wardwatch.sensor.store import StoredIncident
 from wardwatch.sensor.store.records import microseconds
 

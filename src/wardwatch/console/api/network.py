@@ -7,8 +7,8 @@ from fastapi import APIRouter, Query, Response
 
 from wardwatch.console.api.answers import Given, Limit, Time, answer, found
 from wardwatch.console.context import TheStore
-from wardwatch.sensor.events import Criticality, moment
-from wardwatch.sensor.inventory.devices import Device, Link
+from wardwatch.incidents import Criticality, moment
+from wardwatch.inventory.devices import Device, Link
 
 router = APIRouter()
 

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Response
 from wardwatch.console.api.answers import Family, Given, Text, Time, answer, found
 from wardwatch.console.api.slow import latest, start
 from wardwatch.console.context import CurrentUser, TheJobs, TheStore
-from wardwatch.sensor.policy.acceptance import accept_baseline, baseline_status, proposed_baseline, signed
-from wardwatch.sensor.policy.suppressions import new_suppression
+from wardwatch.sensor.acceptance import accept_baseline, baseline_status, proposed_baseline, signed
+from wardwatch.sensor.suppressions import new_suppression
 
 router = APIRouter()
 

@@ -9,7 +9,8 @@ from wardwatch.console.context import CurrentUser, TheJobs, TheStore
 from wardwatch.console.jobs import Job
 from wardwatch.console.pages.frame import Field, back_to, page
 from wardwatch.errors import InputError
-from wardwatch.sensor.policy.acceptance import (
+from wardwatch.inventory.baseline import Baseline
+from wardwatch.sensor.acceptance import (
     Summary,
     accept_baseline,
     baseline_status,
@@ -17,7 +18,6 @@ from wardwatch.sensor.policy.acceptance import (
     signed,
     summary_of,
 )
-from wardwatch.sensor.policy.baseline import Baseline
 
 router = APIRouter()
 

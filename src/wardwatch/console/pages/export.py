@@ -10,8 +10,8 @@ from fastapi.responses import StreamingResponse
 
 from wardwatch.console.context import TheStore
 from wardwatch.console.pages.incidents import chosen_in, filters_of
-from wardwatch.output import for_spreadsheet, printable
 from wardwatch.sensor.store import StoredIncident
+from wardwatch.writing import for_spreadsheet, printable
 
 router = APIRouter()
 

@@ -11,10 +11,10 @@ from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 
 from wardwatch.console.context import TheStore, render, templates
 from wardwatch.console.pages import wording
-from wardwatch.console.pages.advice import ADVICE
+from wardwatch.detections import FAMILIES
 from wardwatch.errors import InputError
-from wardwatch.output import counted
 from wardwatch.sensor.store import Store
+from wardwatch.writing import counted
 
 router = APIRouter()
 Field = Annotated[str, Form()]
@@ -25,7 +25,7 @@ templates.filters |= {
 }
 templates.globals |= {
     "link": wording.link,
-    "FAMILIES": ADVICE,
+    "FAMILIES": FAMILIES,
     "SEVERITIES": wording.SEVERITIES,
     "VERDICTS": wording.VERDICTS,
 }

@@ -8,10 +8,9 @@ from fastapi.responses import HTMLResponse
 from wardwatch.console.context import TheStore
 from wardwatch.console.pages.charts import Axes, axes_for
 from wardwatch.console.pages.frame import page
-from wardwatch.sensor.events import Incident
-from wardwatch.sensor.families import BY_NAME
+from wardwatch.detections import FAMILIES
+from wardwatch.incidents import Incident
 from wardwatch.sensor.store import Store
-from wardwatch.sensor.wireshark import display_filter
 from wardwatch.traffic.features import COLUMNS
 
 router = APIRouter()
@@ -42,9 +41,9 @@ def incident(request: Request, store: TheStore, id: str) -> HTMLResponse:
         it=it,
         names=store.device_names(named.id for named in (it.attacker_device, it.victim_device) if named),
         sentences=it.reason.removesuffix(".").split(". "),
-        techniques=BY_NAME[it.family].techniques,
+        techniques=FAMILIES[it.family].techniques,
         course=_course(it, store),
-        wireshark=display_filter(it),
+        wireshark=FAMILIES[it.family].display_filter(it),
         verdicts=store.verdicts(it.id, limit=50),
         following=following[0].incident.id if following else None,
     )

@@ -8,9 +8,9 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
 from wardwatch.console.context import TheStore
-from wardwatch.console.pages.advice import ADVICE
 from wardwatch.console.pages.frame import page
 from wardwatch.console.pages.wording import SEVERITIES, from_field
+from wardwatch.detections import FAMILIES
 from wardwatch.errors import InputError
 from wardwatch.sensor.store import StoredIncident
 
@@ -18,7 +18,7 @@ router = APIRouter()
 
 PAGE = 50
 CHOICES = {
-    "family": {name: advice.label for name, advice in ADVICE.items()},
+    "family": {name: family.label for name, family in FAMILIES.items()},
     "severity": {str(level): word for level, word in SEVERITIES.items()},
     "verdict": {"none": "None yet", "attack": "Attack", "false_alarm": "False alarm"},
     "state": {"open": "Ongoing", "closed": "Ended"},

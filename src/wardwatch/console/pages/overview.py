@@ -10,8 +10,8 @@ from wardwatch.console.context import TheStore
 from wardwatch.console.pages.charts import axes_for
 from wardwatch.console.pages.frame import page
 from wardwatch.console.pages.wording import span
-from wardwatch.output import counted
-from wardwatch.sensor.events import Health
+from wardwatch.incidents import Health
+from wardwatch.writing import counted
 
 router = APIRouter()
 

@@ -10,8 +10,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from wardwatch.console.context import CurrentUser, TheStore
 from wardwatch.console.pages.frame import Field, back_to, page, problem_in
 from wardwatch.errors import InputError
-from wardwatch.sensor.policy.suppressions import new_suppression
 from wardwatch.sensor.store import Store
+from wardwatch.sensor.suppressions import new_suppression
 
 router = APIRouter()
 

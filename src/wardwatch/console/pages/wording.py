@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 from markupsafe import Markup
 
 from wardwatch.errors import InputError
-from wardwatch.output import counted, printable
-from wardwatch.sensor.times import DAY, HOUR, MINUTE, as_utc
+from wardwatch.times import DAY, HOUR, MINUTE, as_utc
+from wardwatch.writing import counted, printable
 
 SEVERITIES = {1: "High", 2: "Medium", 3: "Low"}
 VERDICTS = {"attack": "Attack", "false_alarm": "False alarm", "missed": "Missed attack"}

@@ -14,7 +14,7 @@ from wardwatch.evaluation.captures.fitting import Fit, Sample
 from wardwatch.evaluation.captures.origins import Fold, Origins, deal, find_origins, refuse_copies
 from wardwatch.evaluation.captures.run import Run
 from wardwatch.evaluation.captures.scorecards import COMPARED, scorecards
-from wardwatch.evaluation.captures.scoring import FAMILIES
+from wardwatch.evaluation.captures.scoring import SCORED
 from wardwatch.evaluation.captures.trials import Sides, fold_results
 from wardwatch.evaluation.checkpoints import Checkpoints
 from wardwatch.evaluation.competitors import Competitor, check_names
@@ -23,12 +23,12 @@ from wardwatch.evaluation.provenance import provenance
 from wardwatch.evaluation.resampling import FEWEST_UNITS
 from wardwatch.evaluation.results import Cost, Evaluation, Part
 from wardwatch.model.file import load_model
-from wardwatch.output import counted
-from wardwatch.sensor.trees import SHIPPED_MODELS, check_schema, detector_of
+from wardwatch.sensor.first_stage import SHIPPED_MODELS, check_schema, detector_of
 from wardwatch.training.captures import Source, wards_as
 from wardwatch.training.labelled import labels_file, schema_of
 from wardwatch.training.splits import FIRST_ADDED_WARD
 from wardwatch.workers import Workers, workers_for
+from wardwatch.writing import counted
 
 
 def evaluate_captures(
@@ -91,7 +91,7 @@ def evaluate_captures(
     cards, comparisons = scorecards(names, seeds, results, units)
     return Evaluation(
         title=wording.title(origins),
-        classes=["benign", *FAMILIES],
+        classes=["benign", *SCORED],
         split="by origin" if origins.by_folder else "by capture",
         why=wording.why(origins, dealt),
         parts=parts,

@@ -12,7 +12,7 @@ from wardwatch.errors import InputError
 from wardwatch.evaluation.competitors import Competitor
 from wardwatch.evaluation.estimators import probabilities_of
 from wardwatch.evaluation.subsampling import subsample
-from wardwatch.sensor.trees import tree_name
+from wardwatch.sensor.first_stage import tree_name
 from wardwatch.training.examples import View
 from wardwatch.training.fitting import AT_THRESHOLD, Weighted
 from wardwatch.training.views import VIEWS

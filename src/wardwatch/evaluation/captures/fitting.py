@@ -21,7 +21,7 @@ from wardwatch.model.file import model_to_bytes
 from wardwatch.model.forest import Forest
 from wardwatch.model.kernel import Kernel
 from wardwatch.model.tree import Tree
-from wardwatch.sensor.trees import Detector, Scorer
+from wardwatch.sensor.first_stage import Detector, Scorer
 from wardwatch.traffic.features import SCHEMA
 from wardwatch.training.captures import Source, recordings, run_job
 from wardwatch.training.examples import Harvest, View

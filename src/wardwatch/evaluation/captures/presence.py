@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 
-from wardwatch.traffic.bits import Records
+from wardwatch.bits import Records
+from wardwatch.packets import to_address
 from wardwatch.traffic.features import SENDER
-from wardwatch.traffic.packets import to_address
 
 LONGEST_SILENCE = 3600
 _DAY = 86400

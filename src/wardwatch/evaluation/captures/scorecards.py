@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wardwatch.evaluation.captures.scoring import ATTACKS, CAUGHT, FALSE, FAMILIES, WAITED
+from wardwatch.evaluation.captures.scoring import ATTACKS, CAUGHT, FALSE, SCORED, WAITED
 from wardwatch.evaluation.costs import typical
 from wardwatch.evaluation.resampling import Floats, estimate, mean_of, number, ratio, resample
 from wardwatch.evaluation.results import Candidate, Comparison, Cost, Episodes, Scorecard, Trial
@@ -81,5 +81,5 @@ def _families(tally: Floats) -> dict[str, dict[str, float | None]]:
             "false_incidents": float(counts[FALSE]),
             "seconds_to_alert": number(wait),
         }
-        for family, counts, wait in zip(FAMILIES, tally, waits, strict=True)
+        for family, counts, wait in zip(SCORED, tally, waits, strict=True)
     }

@@ -7,20 +7,20 @@ from time import perf_counter
 
 import numpy as np
 
+from wardwatch.detections import FAMILIES
 from wardwatch.evaluation.captures.presence import Presence
 from wardwatch.evaluation.matching import match
 from wardwatch.evaluation.resampling import Floats
-from wardwatch.sensor.events import Incident
-from wardwatch.sensor.families import BY_NAME
+from wardwatch.incidents import Incident
+from wardwatch.sensor.first_stage import Detector
 from wardwatch.sensor.pipeline import Analysis
-from wardwatch.sensor.trees import Detector
-from wardwatch.traffic.labels import POLICY, Attack
+from wardwatch.traffic.labels import Attack
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Tracker
 
-FAMILIES = [name for name in BY_NAME if name != POLICY]  # which a baseline finds, and no model
+SCORED = [name for name, family in FAMILIES.items() if not family.needs_baseline]
 ATTACKS, CAUGHT, WAITED, FALSE = range(4)
-"""The last axis of a tally, whose last but one is `FAMILIES`. The wait is the sum over the caught attacks."""
+"""The last axis of a tally, whose last but one is `SCORED`. The wait is the sum over the caught attacks."""
 
 
 def score_capture(detectors: Sequence[Detector], capture: Path, attacks: Sequence[Attack]) -> dict[str, Floats]:
@@ -55,12 +55,12 @@ def incident_f1(tallies: Floats) -> float:
 
 
 def _tally(incidents: Sequence[Incident], attacks: Sequence[Attack]) -> Floats:
-    tally, (outcomes, false) = np.zeros((len(FAMILIES), FALSE + 1)), match(incidents, attacks)
-    for outcome in (outcome for outcome in outcomes if outcome.attack.family != POLICY):
-        counts = tally[FAMILIES.index(outcome.attack.family)]
+    tally, (outcomes, false) = np.zeros((len(SCORED), FALSE + 1)), match(incidents, attacks)
+    for outcome in (outcome for outcome in outcomes if outcome.attack.family in SCORED):
+        counts = tally[SCORED.index(outcome.attack.family)]
         counts[ATTACKS] += 1
         if outcome.caught:
             counts[[CAUGHT, WAITED]] += 1, outcome.seconds_to_alert
     for incident in false:
-        tally[FAMILIES.index(incident.family), FALSE] += 1
+        tally[SCORED.index(incident.family), FALSE] += 1
     return tally

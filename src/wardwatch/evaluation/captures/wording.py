@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from wardwatch.evaluation.captures.origins import Fold, Origins
-from wardwatch.evaluation.captures.scoring import ATTACKS, FAMILIES
+from wardwatch.evaluation.captures.scoring import ATTACKS, SCORED
 from wardwatch.evaluation.resampling import FEWEST_UNITS, Floats
 from wardwatch.model.detector import Model
-from wardwatch.output import counted
 from wardwatch.training.examples import Harvest
+from wardwatch.writing import counted
 
 
 def title(origins: Origins) -> str:
@@ -57,7 +57,7 @@ def untrained(harvests: Sequence[Harvest], tallies: Floats) -> dict[str, int]:
     """How many test attacks there are of each family that has no example on the training side."""
     known = {view[0] for harvest in harvests for view, examples in harvest.examples.items() if len(examples.attack)}
     attacks = tallies[..., ATTACKS].sum(axis=0)
-    return {family: int(attacks[at]) for at, family in enumerate(FAMILIES) if at not in known and attacks[at]}
+    return {family: int(attacks[at]) for at, family in enumerate(SCORED) if at not in known and attacks[at]}
 
 
 def model_notes(model: Model, is_shipped: bool, captures: Sequence[Path]) -> list[str]:

@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Literal
 
 from wardwatch.evaluation.results import Estimate
-from wardwatch.output import printable
+from wardwatch.writing import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas

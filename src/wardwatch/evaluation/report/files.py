@@ -10,7 +10,7 @@ from wardwatch.evaluation.report.document import Cell, Document, Figure, Passage
 from wardwatch.evaluation.report.latex import latex_of, paragraph_of
 from wardwatch.evaluation.report.rendering import render
 from wardwatch.evaluation.results import Estimate
-from wardwatch.output import for_spreadsheet, printable, whole_file
+from wardwatch.writing import for_spreadsheet, printable, whole_file
 
 _LONGEST_NAME = 120
 

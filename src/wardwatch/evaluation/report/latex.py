@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from wardwatch.evaluation.report.document import Table, slug
-from wardwatch.output import printable
+from wardwatch.writing import printable
 
 _Row = list[tuple[str, str]]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from wardwatch.evaluation.report.document import Document, Figure, Section, Table
 from wardwatch.evaluation.report.rendering import render
-from wardwatch.output import printable, whole_file
+from wardwatch.writing import printable, whole_file
 
 _LONG = 30  # rows, past which a table scrolls under its heading
 _PROSE = 24  # characters, past which a column may wrap

@@ -12,7 +12,7 @@ from rich.cells import cell_len
 from wardwatch.evaluation.report.document import is_known, number
 from wardwatch.evaluation.report.rendering import GRID, INK
 from wardwatch.evaluation.results import Estimate
-from wardwatch.output import printable
+from wardwatch.writing import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,7 +9,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from wardwatch.evaluation.report.document import Table
-from wardwatch.output import printable
+from wardwatch.writing import printable
 
 _GAP = 2
 _FOLDED = 24  # the width to which text may be folded to make room for numbers

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 
 from wardwatch.export.c.syntax import defines, encoded, listing, string, template
 from wardwatch.export.parts import Parts
-from wardwatch.output import for_spreadsheet, printable
 from wardwatch.tables.cells import EXACT, GAPS
 from wardwatch.tables.header import MAX_COLUMNS
+from wardwatch.writing import for_spreadsheet, printable
 
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
 _IN_NUMBERS = " 0123456789+-.,\u2212"

@@ -9,20 +9,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wardwatch.errors import InputError
+from wardwatch.incidents import Incident, Notice
+from wardwatch.inventory.assets import Assets
+from wardwatch.inventory.baseline import Baseline
+from wardwatch.inventory.devices import Device
+from wardwatch.inventory.rules import Rule
 from wardwatch.model.detector import Model
-from wardwatch.sensor.events import Incident, Notice
-from wardwatch.sensor.glimpser import Glimpser
-from wardwatch.sensor.glimpses import Glimpse
-from wardwatch.sensor.inventory.assets import Assets
-from wardwatch.sensor.inventory.devices import Device
+from wardwatch.sensor.first_stage import model_for
+from wardwatch.sensor.near_misses import NearMiss
 from wardwatch.sensor.pipeline import Sensor
-from wardwatch.sensor.policy.baseline import Baseline
-from wardwatch.sensor.policy.rules import Rule
-from wardwatch.sensor.policy.suppressions import Suppression
-from wardwatch.sensor.trees import model_for
+from wardwatch.sensor.sampler import NearMissSampler
+from wardwatch.sensor.suppressions import Suppression
 from wardwatch.traffic.stream import Stream
 
-_GLIMPSES_AT_ONCE = 2000
+_NEAR_MISSES_AT_ONCE = 2000
 
 
 class Site(NamedTuple):
@@ -46,7 +46,7 @@ class Judged:
     omitted: Counter[str] = field(default_factory=Counter)  # as `Sensor.omissions`
     devices: list[Device] = field(default_factory=list)  # these three are for a store
     gone: list[str] = field(default_factory=list)
-    glimpses: list[Glimpse] = field(default_factory=list)
+    near_misses: list[NearMiss] = field(default_factory=list)
 
 
 def judge(file: Path, place: str, site: Site) -> Judged:
@@ -59,14 +59,14 @@ def judge(file: Path, place: str, site: Site) -> Judged:
     sensor.inventory.set_assets(site.assets)
     sensor.inventory.restore(site.devices)
     sensor.policy.rules, sensor.policy.baseline, sensor.suppressions = site.rules, site.baseline, site.suppressions
-    glimpser = sensor.glimpser = Glimpser(stream.schema, sensor.inventory.named) if site.is_stored else None
+    sampler = sensor.sampler = NearMissSampler(stream.schema, sensor.inventory.named) if site.is_stored else None
 
-    def take_glimpses(position: int) -> None:
-        if glimpser is not None and len(glimpser) >= _GLIMPSES_AT_ONCE:
-            judged.glimpses += glimpser.take()
+    def take_near_misses(position: int) -> None:
+        if sampler is not None and len(sampler) >= _NEAR_MISSES_AT_ONCE:
+            judged.near_misses += sampler.take()
 
     try:
-        for event in sensor.events(take_glimpses):
+        for event in sensor.events(take_near_misses):
             if isinstance(event, Notice):
                 judged.events.append(replace(event, file=str(file)))
             elif event.state == "closed":
@@ -75,7 +75,7 @@ def judge(file: Path, place: str, site: Site) -> Judged:
     except InputError as error:
         judged.fault = error
     judged.read[stream.unit], judged.omitted = stream.packets, sensor.omissions
-    if glimpser is not None:
-        judged.glimpses += glimpser.take(is_last=True)
+    if sampler is not None:
+        judged.near_misses += sampler.take(is_last=True)
         judged.devices, judged.gone = sensor.inventory.changed(everything=True), sensor.inventory.removed()
     return judged

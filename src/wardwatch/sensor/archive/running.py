@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from wardwatch.errors import InputError
 from wardwatch.model.detector import Model
 from wardwatch.model.file import load_model, model_from_bytes
+from wardwatch.sensor.acceptance import accepted_baseline
 from wardwatch.sensor.archive.judging import Judged, Site, judge
-from wardwatch.sensor.policy.acceptance import accepted_baseline
+from wardwatch.sensor.first_stage import SHIPPED_MODELS, detector_of
 from wardwatch.sensor.service.once import BATCH
 from wardwatch.sensor.service.settings import Settings
 from wardwatch.sensor.service.setup import open_outputs, site_assets
-from wardwatch.sensor.trees import SHIPPED_MODELS, detector_of
 from wardwatch.traffic.stream import Stream
 from wardwatch.workers import Task, Workers
 
@@ -44,7 +44,7 @@ def run_archive(
             store = ending.enter_context(closing(Store(settings.store)))
             store.put_rules(settings.name, settings.rules)
             site = _as_stored(site, store, settings)
-            ending.callback(store.prune_glimpses)
+            ending.callback(store.prune_near_misses)
         for judged in _in_order(files, site, workers, show):
             for start in range(0, len(judged.events), BATCH):
                 events = judged.events[start : start + BATCH]
@@ -53,7 +53,7 @@ def run_archive(
                 for output in outputs:
                     output.send(events)
             if store:
-                store.add_glimpses(judged.glimpses)
+                store.add_near_misses(judged.near_misses)
                 store.save_devices(judged.devices, settings.name)
                 store.forget_devices(set(judged.gone) - {device.id for device in judged.devices}, settings.name)
             yield judged

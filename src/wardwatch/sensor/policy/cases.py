@@ -5,14 +5,14 @@ import heapq
 from collections.abc import Iterator
 from typing import Literal
 
-from wardwatch.sensor.events import Evidence, Exchange, Incident, moment
-from wardwatch.sensor.families import POLICY
-from wardwatch.sensor.inventory.devices import Contact
-from wardwatch.sensor.policy.hosts import host_id
+from wardwatch.detections.policy import FAMILY as POLICY
+from wardwatch.incidents import Evidence, Exchange, Incident, moment
+from wardwatch.inventory.devices import Contact
+from wardwatch.inventory.hosts import host_id
+from wardwatch.packets import SECOND
+from wardwatch.recent import Recent
 from wardwatch.sensor.policy.signs import Finding
-from wardwatch.sensor.recent import Recent
-from wardwatch.sensor.times import DAY, HOUR
-from wardwatch.traffic.packets import SECOND
+from wardwatch.times import DAY, HOUR
 
 MAX_OPEN = 1000
 _MAX_EXCHANGES = 64

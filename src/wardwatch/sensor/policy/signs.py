@@ -4,8 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wardwatch.sensor.inventory.devices import UPLOAD_SECONDS, Contact, Device
-from wardwatch.sensor.policy.baseline import (
+from wardwatch.inventory.baseline import (
     INTERNET,
     MEDICAL,
     REMOTE_ACCESS,
@@ -15,8 +14,9 @@ from wardwatch.sensor.policy.baseline import (
     maker_of,
     upload_key,
 )
-from wardwatch.sensor.policy.hosts import host_id, is_internet
-from wardwatch.sensor.recent import Recent
+from wardwatch.inventory.devices import UPLOAD_SECONDS, Contact, Device
+from wardwatch.inventory.hosts import host_id, is_internet
+from wardwatch.recent import Recent
 
 LEAST_UPLOAD = 10_000_000
 _UPLOAD_FACTOR = 4

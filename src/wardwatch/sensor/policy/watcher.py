@@ -3,15 +3,15 @@
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 
-from wardwatch.sensor.events import Incident
-from wardwatch.sensor.inventory.devices import Contact, Service
-from wardwatch.sensor.policy.baseline import Baseline, application_of
+from wardwatch.incidents import Incident
+from wardwatch.inventory.baseline import Baseline, application_of
+from wardwatch.inventory.devices import Contact, Service
+from wardwatch.inventory.hosts import host_id
+from wardwatch.inventory.rules import Rule, rule_for
+from wardwatch.recent import Recent
 from wardwatch.sensor.policy.cases import Cases
-from wardwatch.sensor.policy.hosts import host_id
-from wardwatch.sensor.policy.rules import Rule, rule_for
 from wardwatch.sensor.policy.signs import Finding, Uploads, as_learned, first_seen, new_peers, service_text
-from wardwatch.sensor.recent import Recent
-from wardwatch.sensor.times import DAY, WEEK
+from wardwatch.times import DAY, WEEK
 
 MAX_REMEMBERED = 100_000
 _MAX_WAITING = 10_000

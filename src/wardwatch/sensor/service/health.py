@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
-from wardwatch.sensor.events import Health, Incident, Notice
+from wardwatch.incidents import Health, Incident, Notice
 from wardwatch.sensor.pipeline import Sensor
-from wardwatch.sensor.service.post import Post
+from wardwatch.sensor.service.dispatcher import Dispatcher
 from wardwatch.traffic.live import Interface
 
 _REPEAT_SECONDS = 300
@@ -20,9 +20,9 @@ def sensor_notice(reason: str) -> Notice:
 class Monitor:
     """Any thread may ask for `health`."""
 
-    def __init__(self, sensor: Sensor, post: Post, model: Callable[[], str], silent_seconds: int) -> None:
+    def __init__(self, sensor: Sensor, dispatcher: Dispatcher, model: Callable[[], str], silent_seconds: int) -> None:
         self._model, self.started = model, datetime.now(UTC)
-        self._sensor, self._post, self._silent_seconds = sensor, post, silent_seconds
+        self._sensor, self._dispatcher, self._silent_seconds = sensor, dispatcher, silent_seconds
         self._interface = next((one for one in sensor.stream.captures if isinstance(one, Interface)), None)
         self._drift_notices = self._packets = 0
         self._heard = time.monotonic()
@@ -51,9 +51,9 @@ class Monitor:
             drift_notices=self._drift_notices,
             devices=len(sensor.inventory.devices),
             incidents=sensor.incident_count,
-            waiting=self._post.waiting,
-            lost=self._post.lost,
-            failing=self._post.failing,
+            waiting=self._dispatcher.waiting,
+            lost=self._dispatcher.lost,
+            failing=self._dispatcher.failing,
             mirror=interface.mirror if interface else None,
         )
 

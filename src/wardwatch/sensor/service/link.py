@@ -5,13 +5,13 @@ import threading
 from collections.abc import Sequence
 from datetime import datetime
 
-from wardwatch.sensor.events import Event, Health
-from wardwatch.sensor.glimpser import MOST_HELD, Glimpser
-from wardwatch.sensor.glimpses import Glimpse
-from wardwatch.sensor.inventory.devices import Device
+from wardwatch.incidents import Health, Message
+from wardwatch.inventory.devices import Device
+from wardwatch.inventory.rules import Rule
+from wardwatch.sensor.acceptance import accepted_baseline
+from wardwatch.sensor.near_misses import NearMiss
 from wardwatch.sensor.pipeline import Sensor
-from wardwatch.sensor.policy.acceptance import accepted_baseline
-from wardwatch.sensor.policy.rules import Rule
+from wardwatch.sensor.sampler import MOST_HELD, NearMissSampler
 from wardwatch.sensor.shadow import Outcome, Shadow
 from wardwatch.sensor.store import Store
 from wardwatch.sensor.store.location import locate
@@ -25,8 +25,8 @@ class StoreLink:
     def __init__(self, url: str, name: str, sensor: Sensor) -> None:
         self.place = locate(url)[1]
         self._url, self._name, self._sensor = url, name, sensor
-        self.glimpser = sensor.glimpser = Glimpser(sensor.stream.schema, sensor.inventory.named)
-        self._glimpses: list[Glimpse] = []
+        self.sampler = sensor.sampler = NearMissSampler(sensor.stream.schema, sensor.inventory.named)
+        self._near_misses: list[NearMiss] = []
         self._outcomes: tuple[Shadow, list[Outcome]] | None = None
         self._shadow_told: tuple[Shadow, str | None] | None = None
         self._store: Store | None = None
@@ -43,7 +43,7 @@ class StoreLink:
             self._store = self._store or Store(self._url)
             return self._store
 
-    def send(self, events: Sequence[Event]) -> None:
+    def send(self, events: Sequence[Message]) -> None:
         """A run's first heartbeat closes what the run before it left open."""
         done = 0
         for at, event in enumerate(events):
@@ -63,11 +63,11 @@ class StoreLink:
         self.save_observations(is_last)
 
     def save_observations(self, is_last: bool = False) -> None:
-        """Glimpses, and what the shadow has found."""
+        """Near misses, and what the shadow has found."""
         with self._sensor.between_batches:
-            self._glimpses = self._glimpses[-MOST_HELD:] + self.glimpser.take(is_last)
-        self.store.add_glimpses(self._glimpses)
-        self._glimpses = []
+            self._near_misses = self._near_misses[-MOST_HELD:] + self.sampler.take(is_last)
+        self.store.add_near_misses(self._near_misses)
+        self._near_misses = []
         self._save_outcomes()
         if shadow := self._sensor.shadow:
             with self._sensor.between_batches:

@@ -16,10 +16,10 @@ from wardwatch.errors import InputError
 from wardwatch.model.detector import Model
 from wardwatch.model.file import MAX_BYTES, model_from_bytes
 from wardwatch.model.watch import Watch
-from wardwatch.output import whole_file
+from wardwatch.sensor.first_stage import Detector, detector_of, model_for
 from wardwatch.sensor.pipeline import Sensor
-from wardwatch.sensor.trees import Detector, detector_of, model_for
 from wardwatch.traffic.features import WIDTH
+from wardwatch.writing import whole_file
 
 if TYPE_CHECKING:
     from wardwatch.sensor.store import Store

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
-from wardwatch.sensor.events import Incident, Notice
+from wardwatch.incidents import Incident, Notice
 from wardwatch.sensor.pipeline import Sensor
 from wardwatch.sensor.service.settings import Settings
 from wardwatch.sensor.service.setup import apply_site, open_outputs
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 BATCH = 200
-_SAVE_GLIMPSES, _SAVE_SECONDS = 2000, 1.0
+_SAVE_NEAR_MISSES, _SAVE_SECONDS = 2000, 1.0
 
 
 def run_once(
@@ -44,7 +44,7 @@ def run_once(
             link.steer()
             ModelChoice(sensor, settings.model, lambda news: log.info("%s", news)).follow(link.store, settings.name)
             outputs = {"store": link, **outputs}
-            ending.callback(link.store.prune_glimpses)
+            ending.callback(link.store.prune_near_misses)
             ending.callback(link.save, is_last=True)
             show = _saving(link, show)
         ending.callback(send)
@@ -62,7 +62,7 @@ def _saving(link: "StoreLink", show: Callable[[int], object]) -> Callable[[int],
 
     def save_and_show(position: int) -> None:
         nonlocal saved
-        if len(link.glimpser) >= _SAVE_GLIMPSES or time.monotonic() > saved + _SAVE_SECONDS:
+        if len(link.sampler) >= _SAVE_NEAR_MISSES or time.monotonic() > saved + _SAVE_SECONDS:
             link.save_observations()
             saved = time.monotonic()
         show(position)

@@ -5,9 +5,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from wardwatch.sensor.events import Event, Health, Incident
-from wardwatch.sensor.outputs import Output
-from wardwatch.sensor.outputs.formats import Format, line
+from wardwatch.incidents import Health, Incident, Message
+from wardwatch.outputs import Output
+from wardwatch.outputs.formats import Format, line
 
 
 class Screen:
@@ -16,7 +16,7 @@ class Screen:
     def __init__(self, format: Format | None, sensor: str) -> None:
         self._format, self._sensor = format, sensor
 
-    def send(self, events: Sequence[Event]) -> None:
+    def send(self, events: Sequence[Message]) -> None:
         if sys.stdout is None:  # it was closed, and its number may now be another file's
             return
         # Python would wait at exit for a thread that is stuck inside `sys.stdout`.
@@ -27,14 +27,14 @@ class Screen:
     def close(self) -> None:
         pass
 
-    def _text(self, event: Event) -> str:
+    def _text(self, event: Message) -> str:
         if self._format:
             return line(event, self._format, self._sensor) + "\n"
         if isinstance(event, Health):
             return ""
         from rich.console import Console
 
-        from wardwatch.sensor.terminal import print_event
+        from wardwatch.outputs.terminal import print_event
 
         text = io.StringIO()
         print_event(event, Console(file=text, force_terminal=sys.stdout.isatty()))
@@ -47,7 +47,7 @@ class Announcing:
     def __init__(self, output: Output) -> None:
         self._output = output
 
-    def send(self, events: Sequence[Event]) -> None:
+    def send(self, events: Sequence[Message]) -> None:
         if announced := [event for event in events if not (isinstance(event, Incident) and event.suppressed_by)]:
             self._output.send(announced)
 

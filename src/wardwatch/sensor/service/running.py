@@ -11,21 +11,21 @@ from dataclasses import replace
 from queue import SimpleQueue
 
 from wardwatch.errors import InputError
-from wardwatch.sensor.events import Incident, Notice
-from wardwatch.sensor.metrics import serve_metrics
-from wardwatch.sensor.outputs import Output
+from wardwatch.incidents import Incident, Notice
+from wardwatch.outputs import Output
+from wardwatch.outputs.metrics import serve_metrics
 from wardwatch.sensor.pipeline import Sensor
+from wardwatch.sensor.service.dispatcher import Dispatcher
 from wardwatch.sensor.service.health import Monitor, sensor_notice
 from wardwatch.sensor.service.link import StoreLink
 from wardwatch.sensor.service.models import ModelChoice
 from wardwatch.sensor.service.outlets import Announcing
-from wardwatch.sensor.service.post import Post
 from wardwatch.sensor.service.settings import Settings
 from wardwatch.sensor.service.setup import apply_site, open_outputs
 
 log = logging.getLogger(__name__)
 
-_PULSE_SECONDS, _SYNC_SECONDS, _PRUNE_SECONDS = 0.5, 2.0, 3600
+_PUloose_SECONDS, _SYNC_SECONDS, _PRUNE_SECONDS = 0.5, 2.0, 3600
 _PATIENCE_SECONDS = 10
 _MOST_LAG_SECONDS = 2.0  # with a shadow
 
@@ -54,9 +54,9 @@ class Service:
         """Run until the source ends or is stopped. Each event has been handed to the outputs when it is yielded."""
         settings = self._settings
         queue = settings.state / f"queue-{_digest(settings.name)}"
-        self._post = Post(queue, settings.queue_megabytes << 20, self._outputs)
-        self._monitor = Monitor(self._sensor, self._post, lambda: self._model.name, settings.silent_seconds)
-        self._post.send(replace(self._monitor.health(), time=self._monitor.started))
+        self._dispatcher = Dispatcher(queue, settings.queue_megabytes << 20, self._outputs)
+        self._monitor = Monitor(self._sensor, self._dispatcher, lambda: self._model.name, settings.silent_seconds)
+        self._dispatcher.send(replace(self._monitor.health(), time=self._monitor.started))
         self._beaten = time.monotonic()
         self._announce()
         with ExitStack() as running:
@@ -65,7 +65,7 @@ class Service:
             running.callback(self._finish)
             if settings.metrics:
                 running.enter_context(serve_metrics(settings.metrics, self._monitor.health))
-            running.enter_context(self._repeating(self._pulse, _PULSE_SECONDS))
+            running.enter_context(self._repeating(self._pulse, _PUloose_SECONDS))
             if link := self._link:
                 running.enter_context(self._repeating(lambda: self._sync(link), _SYNC_SECONDS))
                 running.enter_context(self._repeating(lambda: self._follow(link), _SYNC_SECONDS))
@@ -73,7 +73,7 @@ class Service:
             running.callback(self._ended.set)
             log.info("listening on %s", self._monitor.health().source)
             for event in _seen_through(self._sensor.events()):
-                self._post.send(event)
+                self._dispatcher.send(event)
                 self._monitor.count(event)
                 yield event
 
@@ -98,10 +98,10 @@ class Service:
 
     def _pulse(self) -> None:
         for notice in self._monitor.news():
-            self._post.send(notice)
+            self._dispatcher.send(notice)
         if time.monotonic() >= self._beaten + self._settings.heartbeat_seconds:
             self._beaten = time.monotonic()
-            self._post.send(self._monitor.health())
+            self._dispatcher.send(self._monitor.health())
         if self._is_asked_to_reload or self._model.has_changed:
             self._reload()
         if self._monitor.health().lag_seconds > _MOST_LAG_SECONDS:
@@ -112,8 +112,8 @@ class Service:
         """A heartbeat follows, so that the store shows a change of model at once."""
         if not self._news.empty():
             while not self._news.empty():
-                self._post.send(sensor_notice(self._news.get()))
-            self._post.send(self._monitor.health())
+                self._dispatcher.send(sensor_notice(self._news.get()))
+            self._dispatcher.send(self._monitor.health())
 
     def _reload(self) -> None:
         is_asked, self._is_asked_to_reload = self._is_asked_to_reload, False
@@ -125,7 +125,7 @@ class Service:
                 apply_site(self._sensor, settings)
             self._model.take_up(path, base)
         except (InputError, OSError) as error:
-            self._post.send(sensor_notice(f"The sensor goes on as it was: {error}"))
+            self._dispatcher.send(sensor_notice(f"The sensor goes on as it was: {error}"))
         else:
             what = "its rules, its asset list and the model" if is_asked else "the model"
             self._news.put(f"The sensor has taken up {what} {self._model.name}.")
@@ -141,19 +141,19 @@ class Service:
         if self._settings.interface:
             link.store.prune(self._settings.retention_days)
         else:
-            link.store.prune_glimpses()
+            link.store.prune_near_misses()
 
     def _finish(self) -> None:
         self._announce()
         for notice in self._monitor.news(is_last=True):
-            self._post.send(notice)
-        self._post.send(replace(self._monitor.health(), running=False))
+            self._dispatcher.send(notice)
+        self._dispatcher.send(replace(self._monitor.health(), running=False))
         if self._link:
             try:
                 self._link.save(is_last=True)
             except Exception as error:  # the events that are still in memory matter more
                 log.warning("%s; the latest changes to the inventory are not saved", error)
-        if waiting := self._post.close(_PATIENCE_SECONDS):
+        if waiting := self._dispatcher.close(_PATIENCE_SECONDS):
             log.warning("%d events wait in %s, and go out when this sensor next runs", waiting, self._settings.state)
 
 

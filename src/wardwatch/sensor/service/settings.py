@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from wardwatch.errors import InputError
-from wardwatch.output import state_folder
-from wardwatch.sensor.policy.rules import Rule
-from wardwatch.sensor.times import DAY
+from wardwatch.inventory.rules import Rule
+from wardwatch.times import DAY
+from wardwatch.writing import state_folder
 
 _RANGES = {
     "retention_days": (1, 36_500),
@@ -65,7 +65,7 @@ def read_settings(path: Path) -> Settings:
 
     from pydantic import TypeAdapter, ValidationError
 
-    from wardwatch.sensor.outputs.settings import OutputSettings
+    from wardwatch.outputs.settings import OutputSettings
 
     try:
         given = tomllib.loads(path.read_text("utf-8-sig"))

@@ -1,9 +1,9 @@
 """From settings to a sensor and its outputs. Whatever can be checked is checked before the first packet."""
 
-from wardwatch.sensor.inventory.assets import Assets, read_assets
-from wardwatch.sensor.outputs import Output
+from wardwatch.inventory.assets import Assets, read_assets
+from wardwatch.inventory.rules import check_names
+from wardwatch.outputs import Output
 from wardwatch.sensor.pipeline import Sensor
-from wardwatch.sensor.policy.rules import check_names
 from wardwatch.sensor.service.outlets import Announcing
 from wardwatch.sensor.service.settings import Settings
 

@@ -4,10 +4,10 @@ from wardwatch.sensor.store.accounts import Accounts
 from wardwatch.sensor.store.database import StoreUnavailable
 from wardwatch.sensor.store.directory import DEVICE_ORDERS, Caller, DeviceEntry, DevicePage
 from wardwatch.sensor.store.events import Events, StoredNotice
-from wardwatch.sensor.store.glimpses import Glimpses
 from wardwatch.sensor.store.incidents import Incidents, StoredIncident
 from wardwatch.sensor.store.location import default_url
 from wardwatch.sensor.store.models import Models
+from wardwatch.sensor.store.near_misses import NearMisses
 from wardwatch.sensor.store.overview import Bucket, Overview, Risk, Totals
 from wardwatch.sensor.store.retention import Retention
 from wardwatch.sensor.store.verdicts import MAX_VERDICTS, Verdict, Verdicts
@@ -30,7 +30,7 @@ __all__ = [
 ]
 
 
-class Store(Events, Incidents, Verdicts, Accounts, Models, Glimpses, Overview, Retention):
+class Store(Events, Incidents, Verdicts, Accounts, Models, NearMisses, Overview, Retention):
     """A SQLite file or a PostgreSQL database, which threads and processes may share.
 
     Any call may raise StoreUnavailable, and can then be made again.

@@ -10,7 +10,7 @@ from typing import Literal
 from sqlalchemy import BigInteger, Column, Connection, ForeignKey, Index, Table, Text, bindparam, delete, insert, select
 
 from wardwatch.errors import InputError
-from wardwatch.sensor.events import moment
+from wardwatch.incidents import moment
 from wardwatch.sensor.store.database import Database
 from wardwatch.sensor.store.records import key, now
 from wardwatch.sensor.store.schema import Key, metadata, required

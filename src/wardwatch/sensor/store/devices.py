@@ -7,12 +7,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, delete, exists, select
 
-from wardwatch.sensor.inventory.devices import Device, Link, Service
+from wardwatch.inventory.devices import Device, Link, Service
 from wardwatch.sensor.store.addresses import address_key
 from wardwatch.sensor.store.database import BATCH
 from wardwatch.sensor.store.directory import Directory
 from wardwatch.sensor.store.records import dump, key, load, now
-from wardwatch.sensor.store.schema import device_addresses, devices, directory, sightings
+from wardwatch.sensor.store.schema import device_addresses, device_sensors, devices, directory
 from wardwatch.sensor.store.search import folded
 
 # Merging lets a record grow to these sizes, or to the size at which a sensor gave it. The oldest entries go first.
@@ -39,15 +39,17 @@ class Devices(Directory):
         keys = [key(one) for one in ids]
         for some in (keys[start : start + BATCH] for start in range(0, len(keys), BATCH)):
             with self._writing() as connection:
-                connection.execute(delete(sightings).filter_by(sensor=key(sensor)).where(sightings.c.device.in_(some)))
-                is_seen = exists().where(sightings.c.device == devices.c.id)
+                connection.execute(
+                    delete(device_sensors).filter_by(sensor=key(sensor)).where(device_sensors.c.device.in_(some))
+                )
+                is_seen = exists().where(device_sensors.c.device == devices.c.id)
                 connection.execute(delete(devices).where(devices.c.id.in_(some), ~is_seen))
 
     def devices(self, sensor: str | None = None) -> list[Device]:
         """All, or those that one sensor has seen, in order of id."""
         if sensor is None:
             return self._devices()
-        return self._devices(devices.c.id.in_(select(sightings.c.device).filter_by(sensor=key(sensor))))
+        return self._devices(devices.c.id.in_(select(device_sensors.c.device).filter_by(sensor=key(sensor))))
 
     def device(self, id: str) -> Device | None:
         """The whole record, with its links."""
@@ -83,7 +85,7 @@ class Devices(Directory):
             assets = {name: getattr(listing, name) for name in _FROM_ASSET_LIST}
             known[key(device.id)] = replace(_merged(stored, device), **assets), listed_by
         self._put(connection, devices, [_row(device) | {"listed_by": by} for device, by in known.values()])
-        self._put(connection, sightings, [{"device": id, "sensor": sensor} for id in known])
+        self._put(connection, device_sensors, [{"device": id, "sensor": sensor} for id in known])
         self._enter(connection, [device for device, _ in known.values()], before)
 
 

@@ -8,12 +8,12 @@ from typing import Any
 from sqlalchemy import Connection, Row, Table, bindparam, delete, func, select
 
 from wardwatch.errors import InputError
-from wardwatch.sensor.events import Criticality, moment
-from wardwatch.sensor.inventory.devices import Device, Service
+from wardwatch.incidents import Criticality, moment
+from wardwatch.inventory.devices import Device, Service
 from wardwatch.sensor.store.addresses import address_key
 from wardwatch.sensor.store.database import BATCH, Database
 from wardwatch.sensor.store.records import bounded, key
-from wardwatch.sensor.store.schema import device_addresses, directory, links, sightings
+from wardwatch.sensor.store.schema import device_addresses, device_sensors, directory, links
 from wardwatch.sensor.store.search import device_tests, folded
 
 CRITICALITIES: tuple[Criticality | None, ...] = (None, "low", "medium", "high")
@@ -94,7 +94,7 @@ class Directory(Database):
         if application:
             tests.append(d.applications.contains(f" {key(application)} ", autoescape=True))
         if sensor:
-            tests.append(d.id.in_(select(sightings.c.device).filter_by(sensor=key(sensor))))
+            tests.append(d.id.in_(select(device_sensors.c.device).filter_by(sensor=key(sensor))))
         if since:
             tests.append(d.first_seen >= since.timestamp())
         with self._connected() as connection:

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select, update
 
-from wardwatch.sensor.events import Event, Health, Incident, Notice
+from wardwatch.incidents import Health, Incident, Message, Notice
 from wardwatch.sensor.store.addresses import address_key
 from wardwatch.sensor.store.database import BATCH
 from wardwatch.sensor.store.records import MAX_KEY, digest, dump, key, load, microseconds, now, storable
@@ -25,7 +25,7 @@ class StoredNotice:
 
 
 class Events(Tallies):
-    def add(self, events: Iterable[Event], sensor: str) -> None:
+    def add(self, events: Iterable[Message], sensor: str) -> None:
         """Store all or none. Events that come again, in whatever order, add nothing and undo nothing."""
         batch = list(events)
         stamp = {"sensor": key(sensor), "stored": now()}

@@ -4,7 +4,7 @@ import time
 
 from sqlalchemy import ColumnElement, Connection, case, delete, exists, select
 
-from wardwatch.sensor.policy.shown import Mark, Shown
+from wardwatch.inventory.implicated import Implicated, Mark
 from wardwatch.sensor.store.database import BATCH, PAUSE_SECONDS
 from wardwatch.sensor.store.devices import Devices
 from wardwatch.sensor.store.incidents import read_incidents
@@ -25,7 +25,7 @@ class Expiry(Devices, Tallies):
         some = select(c.id).where(c.stored < oldest, *unindexed).order_by(c.stored).limit(BATCH)
         shown, total = None, 0
         while old := [row.id for row in self._read(some)]:  # before the lock, since it passes over all that stay
-            shown = shown or Shown({device.id: device for device in self.devices()})
+            shown = shown or Implicated({device.id: device for device in self.devices()})
             with self._writing() as connection:
                 ids = connection.scalars(
                     select(c.id).where(c.id.in_(old), (c.stored < oldest).is_(True), *unindexed)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, Row, null, select, tuple_
 
-from wardwatch.sensor.events import Evidence, Incident
+from wardwatch.incidents import Evidence, Incident
 from wardwatch.sensor.store.database import BATCH, Database
 from wardwatch.sensor.store.listing import Listing
 from wardwatch.sensor.store.records import key, load, microseconds

@@ -8,11 +8,11 @@ from typing import Any
 from sqlalchemy import Connection, select, update
 
 from wardwatch.errors import InputError
-from wardwatch.sensor.policy.rules import Rule
-from wardwatch.sensor.policy.suppressions import Suppression
+from wardwatch.inventory.rules import Rule
 from wardwatch.sensor.store import records
 from wardwatch.sensor.store.database import Database
 from wardwatch.sensor.store.schema import counters, states, suppressions
+from wardwatch.sensor.suppressions import Suppression
 
 _REVISION = select(counters.c.value).filter_by(name="revision")
 _RULES = "rules of "

@@ -7,7 +7,7 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from wardwatch.errors import InputError
-from wardwatch.output import state_folder
+from wardwatch.writing import state_folder
 
 _FORMS = "give a file's path, sqlite:///PATH or postgresql://USER:PASSWORD@HOST/DATABASE"
 

@@ -28,7 +28,7 @@ from sqlalchemy import (
 )
 
 from wardwatch.errors import InputError
-from wardwatch.sensor.events import moment
+from wardwatch.incidents import moment
 from wardwatch.sensor.store.learned import Learned
 from wardwatch.sensor.store.records import key, now, storable
 from wardwatch.sensor.store.schema import Key, metadata, required, verdicts

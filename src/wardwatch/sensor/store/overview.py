@@ -9,12 +9,12 @@ from typing import Any
 from sqlalchemy import Row, func, select, union, union_all
 
 from wardwatch.errors import InputError
-from wardwatch.sensor.events import Criticality, Incident, Named, moment
+from wardwatch.incidents import Criticality, Incident, Named, moment
 from wardwatch.sensor.store.directory import CRITICALITIES, Directory
 from wardwatch.sensor.store.records import load
 from wardwatch.sensor.store.schema import details, directory, incidents, tallies, totals
 from wardwatch.sensor.store.tallies import SPANS
-from wardwatch.sensor.times import DAY, HOUR, MINUTE, WEEK
+from wardwatch.times import DAY, HOUR, MINUTE, WEEK
 
 FEWEST_BUCKETS, MOST_BUCKETS = 12, 120
 RISK_DAYS = 7

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from wardwatch.sensor.events import moment
+from wardwatch.incidents import moment
 
 MAX_TEXT = 10_000
 MAX_KEY = 200  # PostgreSQL refuses an index entry of over 2,700 bytes

@@ -9,19 +9,19 @@ from wardwatch.errors import InputError
 from wardwatch.sensor.store import records
 from wardwatch.sensor.store.database import BATCH, PAUSE_SECONDS
 from wardwatch.sensor.store.expiry import Expiry
-from wardwatch.sensor.store.glimpses import glimpses, shadow_incidents, shadow_runs
+from wardwatch.sensor.store.near_misses import near_misses, shadow_incidents, shadow_runs
 from wardwatch.sensor.store.schema import devices, heartbeats, incidents, notices, sensors, verdicts
 from wardwatch.sensor.store.verdicts import STANDS
-from wardwatch.sensor.times import DAY
+from wardwatch.times import DAY
 
-GLIMPSE_DAYS, MOST_GLIMPSES = 14, 200_000
+NEAR_MISS_DAYS, MOST_NEAR_MISSES = 14, 200_000
 
 
 class Retention(Expiry):
     def prune(self, days: float, now: datetime | None = None) -> int:
         """Delete what was last stored over `days` ago, and say how many records that was.
 
-        Open incidents stay, as do listed devices and whatever a standing verdict rests on. Glimpses go sooner.
+        Open incidents stay, as do listed devices and whatever a standing verdict rests on. Near misses go sooner.
         """
         if not days > 0:
             raise InputError(f"the retention limit must be over 0 days, not {days}")
@@ -39,16 +39,16 @@ class Retention(Expiry):
         }
         deleted = self._delete_incidents(oldest, [~i.is_open, i.verdict == "none", ~shows_missed])
         deleted += sum(self._delete(table, [table.c.stored < oldest, *tests]) for table, tests in expendable.items())
-        return deleted + self.prune_glimpses(min(days, GLIMPSE_DAYS), now)
+        return deleted + self.prune_near_misses(min(days, NEAR_MISS_DAYS), now)
 
-    def prune_glimpses(self, days: float = GLIMPSE_DAYS, now: datetime | None = None) -> int:
+    def prune_near_misses(self, days: float = NEAR_MISS_DAYS, now: datetime | None = None) -> int:
         """Delete the old ones, and the oldest of too many, except those that show a missed attack."""
         oldest = _days_before(days, now)
-        g, v = glimpses.c, verdicts.c
-        last_kept = self._read(select(g.stored).order_by(g.stored.desc()).offset(MOST_GLIMPSES - 1).limit(1))
+        g, v = near_misses.c, verdicts.c
+        last_kept = self._read(select(g.stored).order_by(g.stored.desc()).offset(MOST_NEAR_MISSES - 1).limit(1))
         is_party = (v.device == g.device) | (v.device == g.peer)
         shows_missed = exists().where(is_party, v.since <= g.time, v.until >= g.time, STANDS)
-        return self._delete(glimpses, [g.stored < max([oldest, *(row.stored for row in last_kept)]), ~shows_missed])
+        return self._delete(near_misses, [g.stored < max([oldest, *(row.stored for row in last_kept)]), ~shows_missed])
 
     def _delete(self, table: Table, tests: list[ColumnElement[bool]]) -> int:
         some = select(*table.primary_key).where(*tests).order_by(table.c.stored).limit(BATCH).correlate(None)

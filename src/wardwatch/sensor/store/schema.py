@@ -134,7 +134,7 @@ devices = Table(
     Index("devices_by_stored", "stored"),
 )
 
-sightings = Table(
+device_sensors = Table(
     "sightings",
     metadata,
     Column("device", Key, ForeignKey("devices.id", ondelete="CASCADE"), primary_key=True),

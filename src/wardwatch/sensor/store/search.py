@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Table, false, or_, select, union_all
 
+from wardwatch.detections import FAMILIES
 from wardwatch.errors import InputError
-from wardwatch.sensor.families import BY_NAME
 from wardwatch.sensor.store.addresses import Range, address_key, address_ranges, mac_start
 from wardwatch.sensor.store.records import key, storable
 from wardwatch.sensor.store.schema import device_addresses, directory, incidents, party_names
@@ -113,7 +113,7 @@ def _as_names(connection: Connection, texts: list[str]) -> list[Way]:
 
 def _families(text: str) -> list[str]:
     typed = re.sub("[-_]", " ", text)
-    return [name for name, family in BY_NAME.items() if typed in (name.replace("_", " "), family.signature.lower())]
+    return [name for name, family in FAMILIES.items() if typed in (name.replace("_", " "), family.signature.lower())]
 
 
 def _is_named(table: Table, text: str) -> ColumnElement[bool]:

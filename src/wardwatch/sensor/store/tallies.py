@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, sele
 
 from wardwatch.sensor.store.database import Database
 from wardwatch.sensor.store.schema import counters, incidents, tallies, totals
-from wardwatch.sensor.times import DAY, HOUR, MINUTE
+from wardwatch.times import DAY, HOUR, MINUTE
 
 SPANS = MINUTE, HOUR, DAY
 FACTS = incidents.c["first_seen", "family", "severity", "is_open", "is_suppressed", "verdict"]

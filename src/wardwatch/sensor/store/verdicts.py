@@ -7,9 +7,9 @@ from typing import Any, Literal, TypeVar
 
 from sqlalchemy import Connection, Row, exists, func, insert, select, union, update
 
+from wardwatch.detections import known_family
 from wardwatch.errors import InputError
-from wardwatch.sensor.events import moment
-from wardwatch.sensor.families import known_family
+from wardwatch.incidents import moment
 from wardwatch.sensor.store.records import bounded, key, microseconds, now, storable
 from wardwatch.sensor.store.schema import devices, incidents, verdict_parties, verdicts
 from wardwatch.sensor.store.tallies import Tallies

@@ -8,10 +8,10 @@ from threading import Thread
 
 import numpy as np
 
-from wardwatch.traffic.bits import Records
+from wardwatch.bits import Records
+from wardwatch.packets import SECOND
 from wardwatch.traffic.logs.records import RECORD
 from wardwatch.traffic.logs.sorting import RUN_RECORDS, in_order
-from wardwatch.traffic.packets import SECOND
 
 HOLD_SECONDS = 120
 """How long a flow waits for those that began before it. Both monitors log a failed attempt within about a minute."""

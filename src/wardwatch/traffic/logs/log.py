@@ -10,16 +10,16 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from wardwatch.bits import Records
 from wardwatch.errors import InputError
-from wardwatch.traffic.bits import Records
+from wardwatch.packets import SECOND, Batch
 from wardwatch.traffic.inflating import DamagedError, unpacked
 from wardwatch.traffic.logs.following import held_back, with_pauses
 from wardwatch.traffic.logs.labels import FAMILY, UNSURE
 from wardwatch.traffic.logs.lines import Parser
 from wardwatch.traffic.logs.records import RECORD, as_records, with_faults
 from wardwatch.traffic.logs.sorting import by_start, in_order
-from wardwatch.traffic.logs.standins import stand_ins
-from wardwatch.traffic.packets import SECOND, Batch
+from wardwatch.traffic.logs.synthetic import stand_ins
 
 CHUNK_BYTES = 4 << 20
 LONGEST_LINE = 16 << 20

@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
-from wardwatch.traffic.bits import Records, layout
-from wardwatch.traffic.packets import ADDRESS, IPV4, SECOND
+from wardwatch.bits import Records, layout
+from wardwatch.packets import ADDRESS, IPV4, SECOND
 
 RECORD = layout(
     start=np.int64,  # nanoseconds since 1970

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from wardwatch.bits import Records
 from wardwatch.errors import InputError
-from wardwatch.traffic.bits import Records
 from wardwatch.traffic.logs.records import RECORD
 
 RUN_RECORDS = 1 << 18

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from wardwatch.packets import ACK, ARP, ICMP, ICMPV6, PROTOCOL_NAMES, PSH, RST, TCP
 from wardwatch.traffic.logs.records import OTHER_PROTOCOL, seconds, vlan_of, whole
-from wardwatch.traffic.packets import ACK, ARP, ICMP, ICMPV6, PROTOCOL_NAMES, PSH, RST, TCP
 
 _COUNTS = [f"{count}_to{end}" for count in ("pkts", "bytes") for end in ("server", "client")]
 FIELDS = {

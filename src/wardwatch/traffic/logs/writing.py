@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from wardwatch.traffic import packets
+from wardwatch import packets
 from wardwatch.traffic.export import tables
 from wardwatch.traffic.meter import FLAGS, Meter
 from wardwatch.traffic.stream import Stream

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from wardwatch.packets import ACK, FIN, ICMP, ICMPV6, PSH, RST, SYN, TCP, UDP
 from wardwatch.traffic.logs.records import OTHER_PROTOCOL, seconds, vlan_of, whole
-from wardwatch.traffic.packets import ACK, FIN, ICMP, ICMPV6, PSH, RST, SYN, TCP, UDP
 
 NEEDED = ("ts", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto", "conn_state")
 FIELDS = (

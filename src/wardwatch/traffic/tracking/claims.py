@@ -1,12 +1,8 @@
 """Who claims which address, by ARP or neighbour discovery."""
 
+from wardwatch.bits import Bytes, Record, be48, item
 from wardwatch.jit import inlined, step
-from wardwatch.traffic import features as f
-from wardwatch.traffic import table
-from wardwatch.traffic.bits import Bytes, Record, be48, item
-from wardwatch.traffic.decode import read_ipv6
-from wardwatch.traffic.identify import address_key
-from wardwatch.traffic.packets import (
+from wardwatch.packets import (
     ARP,
     ARP_REPLY,
     ARP_REQUEST,
@@ -19,7 +15,11 @@ from wardwatch.traffic.packets import (
     is_unspecified,
     same_address,
 )
-from wardwatch.traffic.tracking import contacts, devices, sightings
+from wardwatch.traffic import features as f
+from wardwatch.traffic import table
+from wardwatch.traffic.decode import read_ipv6
+from wardwatch.traffic.identify import address_key
+from wardwatch.traffic.tracking import contacts, devices, observations
 from wardwatch.traffic.tracking.devices import ASSERTED, BOUND, LIKELY, UNBOUND
 from wardwatch.traffic.tracking.windows import count, count_again, note, window_of
 
@@ -58,7 +58,7 @@ def read_lookup(state: Record, data: Bytes, original: Record) -> None:
         if asked:
             devices.know(state, slot)
         _claim(state, host, link, packet, mac, asked)
-        sightings.hear(state, slot, host.mac == link.mac and (asked or link.born == 0))
+        observations.hear(state, slot, host.mac == link.mac and (asked or link.born == 0))
     sender = window_of(state, link, f.SENDER)
     count(sender, f.PACKETS)
     count(sender, f.BYTES, packet.length)
@@ -168,10 +168,10 @@ def note_forger(
     state: Record, sender: Record, link: Record, packet: Record, victim: Record, claimed: Record, weight: float
 ) -> None:
     """The forger goes by its MAC and its own address, never by the address in the packet."""
-    trail = item(sender.trails, f.SPOOFING)
+    trail = item(sender.trails, f.CLAIMS)
     parties = trail.parties
-    if not sender.evidence >> f.SPOOFING & 1:
-        note(sender, f.SPOOFING, packet, False, 0.0)
+    if not sender.evidence >> f.CLAIMS & 1:
+        note(sender, f.CLAIMS, packet, False, 0.0)
     parties.weight += weight
     parties.last = max(parties.last, packet.time)
     if weight > trail.host_votes:

@@ -1,10 +1,10 @@
 """Who has tried whom, when, and whether it ever worked. This is what lets windows count distinct things."""
 
+from wardwatch.bits import Record, item, keyed, wide
 from wardwatch.jit import inlined, step
+from wardwatch.packets import are_neighbours, copy_address, same_address
 from wardwatch.traffic import features as f
 from wardwatch.traffic import table
-from wardwatch.traffic.bits import Record, item, keyed, wide
-from wardwatch.traffic.packets import are_neighbours, copy_address, same_address
 from wardwatch.traffic.tracking.windows import NEVER, count_again, fade, note, take_back, withdraw
 
 # What a contact is about, besides a protocol and port.
@@ -103,7 +103,7 @@ def attempt(state: Record, contact: Record, sender: Record, packet: Record, mark
         if contact.marks >> bit & 1:
             count_again(sender, f.SILENT_HOSTS + bit * f.SCALES, counted)
     if contact.marks & SILENT_SERVICE:
-        note(sender, f.SCAN, packet, False, 1.0 - float(fade(counted, f.SCALES - 1)))
+        note(sender, f.PROBES, packet, False, 1.0 - float(fade(counted, f.SCALES - 1)))
     return since
 
 
@@ -116,5 +116,5 @@ def succeed(state: Record, slot: int, sender: Record) -> None:
         if contact.marks >> bit & 1:
             take_back(sender, f.SILENT_HOSTS + bit * f.SCALES, since, 1.0)
     if contact.marks & SILENT_SERVICE and since == 0:
-        withdraw(sender, f.SCAN, 1.0)
+        withdraw(sender, f.PROBES, 1.0)
     contact.marks, contact.worked = 0, True

@@ -1,11 +1,11 @@
 """Whether a UDP, ICMP or other datagram is part of a working conversation."""
 
+from wardwatch.bits import Bytes, Record, be16, be32, be64, item, mixed, u8, wide
 from wardwatch.jit import inlined, step
+from wardwatch.packets import LATER_FRAGMENT, UDP, is_icmp
 from wardwatch.traffic import features as f
-from wardwatch.traffic.bits import Bytes, Record, be16, be32, be64, item, mixed, u8, wide
 from wardwatch.traffic.flows import BACKWARD
 from wardwatch.traffic.identify import request_type
-from wardwatch.traffic.packets import LATER_FRAGMENT, UDP, is_icmp
 from wardwatch.traffic.tracking import attempts, contacts
 from wardwatch.traffic.tracking.sessions import FAMILIAR
 from wardwatch.traffic.tracking.windows import count, count_both, window_of
@@ -18,7 +18,7 @@ _STREAM_RATE = 200
 @step
 def read(
     state: Record,
-    talk: Record,
+    conversation: Record,
     packet: Record,
     payload: Bytes,
     sender: Record,
@@ -26,18 +26,18 @@ def read(
     direction: int,
     seen: int,
 ) -> int:
-    """Returns the count that the packet belongs in if it is loose, else 0. `seen` has a bit for each direction."""
-    is_answer, stream = seen >> (1 - direction) & 1 != 0, talk.stream
+    """Returns an unsolicited packet's count, and else 0. `seen` has a bit for each direction seen before."""
+    is_answer, stream = seen >> (1 - direction) & 1 != 0, conversation.stream
     is_echo = is_icmp(packet) and request_type(packet) in (8, 128)
     if attempts.is_error(packet):
         if contacts.age(state, contacts.contact_of(state, packet.dst_key, packet.src_key, contacts.HOST)) < 3600:
-            count(window_of(state, item(state.hosts, item(talk.hosts, 1 - direction)), f.SENDER), f.REJECTIONS)
+            count(window_of(state, item(state.hosts, item(conversation.hosts, 1 - direction)), f.SENDER), f.REJECTIONS)
             return 0
     elif is_echo and not (is_answer and direction == BACKWARD):
         count_both(sender, receiver, f.ECHOES, not packet.marks & LATER_FRAGMENT)
     elif is_answer:
-        if talk.owed_count and talk.owed_direction != direction:
-            attempts.settle(state, talk, packet.protocol)
+        if conversation.owed_count and conversation.owed_direction != direction:
+            attempts.settle(state, conversation, packet.protocol)
         stream.run = stream.run + 1 if stream.direction == direction and not is_echo else 0
         stream.direction = direction
         if stream.run < _LONGEST_MONOLOGUE:
@@ -46,8 +46,10 @@ def read(
     digest = mixed(wide(packet.size), _sample(payload))
     if packet.protocol == UDP:
         stream.burst = stream.burst + 1 if stream.second == state.clock.now else 1
-        goes_on = talk.opened < state.clock.now if packet.marks & LATER_FRAGMENT else seen != 0
-        is_steady = goes_on and stream.burst <= _STREAM_RATE and (talk.state & FAMILIAR or digest != stream.digest)
+        goes_on = conversation.opened < state.clock.now if packet.marks & LATER_FRAGMENT else seen != 0
+        is_steady = (
+            goes_on and stream.burst <= _STREAM_RATE and (conversation.state & FAMILIAR or digest != stream.digest)
+        )
         stream.second, stream.digest = state.clock.now, digest
         if _is_media(stream, packet, payload) or is_steady:
             return 0

@@ -1,10 +1,10 @@
 """Which device an address is: the MAC that holds it on the link, or the address itself behind a router."""
 
+from wardwatch.bits import Record, item, keyed, wide
 from wardwatch.jit import inlined, step
+from wardwatch.packets import copy_address, is_ipv4, same_address
 from wardwatch.traffic import table
-from wardwatch.traffic.bits import Record, item, keyed, wide
 from wardwatch.traffic.identify import address_key
-from wardwatch.traffic.packets import copy_address, is_ipv4, same_address
 
 # How firmly a MAC holds an address.
 UNBOUND = 0  # its packets carry the address, as a router's do for anyone
@@ -71,7 +71,7 @@ def _add(state: Record, key: int, vlan: int) -> int:
     host = item(state.hosts, slot)
     host.mac = host.heard = host.used = host.addressed = host.former = host.challenger = host.seeking = host.pushed = 0
     host.next_hop = host.gateway = host.pusher = 0
-    host.is_link = host.own = host.routes = host.draws = host.pushes_several = host.is_sighted = False
+    host.is_link = host.own = host.routes = host.draws = host.pushes_several = host.is_observed = False
     host.names = host.untold_names = host.names_told = host.told = 0
     host.binding, host.vlan, host.born = UNBOUND, vlan, state.clock.now
     _make_device(state, host)
@@ -146,7 +146,7 @@ def _takes_new_address(state: Record, link: Record, binding: int) -> bool:
 def release(state: Record, host: Record) -> None:
     if host.own:
         _make_device(state, host)
-        host.is_sighted, host.names, host.untold_names = False, 0, 0
+        host.is_observed, host.names, host.untold_names = False, 0, 0
     host.own, host.binding, host.mac = False, UNBOUND, 0
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from wardwatch.bits import Record, item, wide
 from wardwatch.jit import inlined, step
+from wardwatch.packets import copy_address
 from wardwatch.traffic import features as f
-from wardwatch.traffic.bits import Record, item, wide
-from wardwatch.traffic.packets import copy_address
 from wardwatch.traffic.tracking.contacts import CROWD
 from wardwatch.traffic.tracking.state import REVIEW_SECONDS, ROWS_AT_ONCE
 from wardwatch.traffic.tracking.windows import caught_up, fade
@@ -15,15 +15,14 @@ LEAST_PATIENCE, MOST_PATIENCE = 240.0, 3600.0
 
 Floats = NDArray[np.float32]
 
-_FAMILY_COUNT, _ROLE_COUNT = len(f.FAMILIES), len(f.ROLES)
-_RUN = f.SCALES - 1
+_ROLE_COUNT = len(f.ROLES)
 _TRIES_A_PORT = np.float32(3)
 _RETRIES = np.array([3, 15, 150, 10_000], np.float32)
 """How many unanswered packets a known host may send at each time scale when a server is down."""
 _MOST_PORTS = np.array([3000, 15_000, 65_536, 65_536], np.float32)
 _MOST_SCANNERS = 8
 """Packets to ever different ports are a flood too when they come faster than that, or from more hosts."""
-_FAMILY_OF = np.array([column.family for column in f.COLUMNS[: f.COUNTS]])
+_TRAIL_OF = np.array([column.trail for column in f.COLUMNS[: f.COUNTS]])
 
 
 @step
@@ -35,7 +34,7 @@ def emit(state: Record) -> bool:
         window = item(state.windows, item(state.active, state.emitted))
         state.emitted += 1
         window.listed = False
-        if window.evidence or _is_due(state, window) or not state.is_sparing:
+        if window.evidence or _is_due(state, window) or not state.is_filtering:
             _emit_window(state, window)
     state.emitted = state.active_count = 0
     return True
@@ -48,36 +47,36 @@ def _is_due(state: Record, window: Record) -> bool:
 
 @step
 def _emit_window(state: Record, window: Record) -> None:
-    news, is_wanted = 0, _is_due(state, window) or not state.is_sparing
-    for family in range(_FAMILY_COUNT):
-        if window.evidence >> family & 1 and _is_news(window, family):
-            news |= 1 << family
-            _extend_run(state, window, family)
+    news, is_wanted = 0, _is_due(state, window) or not state.is_filtering
+    for kind in range(f.TRAILS):
+        if window.evidence >> kind & 1 and _is_news(window, kind):
+            news |= 1 << kind
+            _extend_run(state, window, kind)
     if news or is_wanted:
         values = state.values[state.row_count * f.WIDTH :]
         _write_values(state, window, values)
-        for family in range(_FAMILY_COUNT):
-            if news >> family & 1 and (not state.is_sparing or _is_over(state, values, family, wide(window.role))):
+        for kind in range(f.TRAILS):
+            if news >> kind & 1 and (not state.is_filtering or _is_over(state, values, kind, wide(window.role))):
                 is_wanted = True
-                _write_lead(state, window, family)
+                _write_candidate(state, window, kind)
         if is_wanted:
             _write_key(state, window)
     window.crowd = 0
 
 
 @inlined
-def _is_over(state: Record, values: Floats, family: int, role: int) -> bool:
-    ceilings, is_over = state.ceilings[(family * _ROLE_COUNT + role) * f.WIDTH :], False
+def _is_over(state: Record, values: Floats, kind: int, role: int) -> bool:
+    ceilings, is_over = state.ceilings[(kind * _ROLE_COUNT + role) * f.WIDTH :], False
     for column in range(f.WIDTH):
         is_over |= item(values, column) > item(ceilings, column)
     return is_over
 
 
 @inlined
-def _is_news(window: Record, family: int) -> bool:
+def _is_news(window: Record, kind: int) -> bool:
     """Evidence that was taken back is none. Nor is another retry of the few dead services that a device knows."""
-    weight = item(window.trails, family).parties.weight
-    return bool(weight >= 0.5 or (family == f.SCAN and item(caught_up(window).counts, f.SILENT_SERVICES) >= 5))
+    weight = item(window.trails, kind).parties.weight
+    return bool(weight >= 0.5 or (kind == f.PROBES and item(caught_up(window).counts, f.SILENT_SERVICES) >= 5))
 
 
 @inlined
@@ -88,38 +87,38 @@ def _patience(trail: Record) -> float:
 
 
 @inlined
-def _extend_run(state: Record, window: Record, family: int) -> None:
-    trail = item(window.trails, family)
+def _extend_run(state: Record, window: Record, kind: int) -> None:
+    trail = item(window.trails, kind)
     parties, pause = trail.parties, state.clock.now - trail.seen
     recent = trail.recent * fade(3 * pause, 2) + parties.weight
     if pause > _patience(trail) or (trail.peak >= 20 and recent < trail.peak / 20):
         if trail.seen:
-            _start_afresh(window, family)
+            _start_afresh(window, kind)
         trail.total = trail.span = trail.peak = 0
         recent = parties.weight
     else:
-        trail.span = trail.span * fade(pause, _RUN) + pause
-    trail.total = trail.total * fade(pause, _RUN) + parties.weight
+        trail.span = trail.span * fade(pause, f.RUN) + pause
+    trail.total = trail.total * fade(pause, f.RUN) + parties.weight
     trail.recent, trail.peak, trail.seen = recent, max(trail.peak, recent), state.clock.now
 
 
 @step
-def _write_lead(state: Record, window: Record, family: int) -> None:
-    lead, trail = item(state.leads, state.lead_count), item(window.trails, family)
-    state.lead_count += 1
-    lead.parties = trail.parties
-    copy_address(lead.claimed, window.claimed)
-    lead.second, lead.now = state.clock.second, state.clock.now
-    lead.row, lead.patience = state.row_count, _patience(trail)
-    lead.device, lead.vlan, lead.family, lead.role = window.device, window.vlan, family, window.role
+def _write_candidate(state: Record, window: Record, kind: int) -> None:
+    candidate, trail = item(state.candidates, state.candidate_count), item(window.trails, kind)
+    state.candidate_count += 1
+    candidate.parties = trail.parties
+    copy_address(candidate.claimed, window.claimed)
+    candidate.second, candidate.now = state.clock.second, state.clock.now
+    candidate.row, candidate.patience = state.row_count, _patience(trail)
+    candidate.device, candidate.vlan, candidate.trail, candidate.role = window.device, window.vlan, kind, window.role
 
 
 @step
-def _start_afresh(window: Record, family: int) -> None:
+def _start_afresh(window: Record, kind: int) -> None:
     counts = caught_up(window).counts
     for first in range(0, f.COUNTS, f.SCALES):
-        if item(_FAMILY_OF, first) == family:
-            counts[first + _RUN] = counts[first + _RUN - 1] = item(counts, first + 1)
+        if item(_TRAIL_OF, first) == kind:
+            counts[first + f.RUN] = counts[first + f.RUN - 1] = item(counts, first + 1)
 
 
 @inlined
@@ -148,14 +147,14 @@ def _write_values(state: Record, window: Record, values: Floats) -> None:
     for s in range(f.SCALES):
         peers, services = values[f.PEERS + s], values[f.SERVICES + s]
         further_ports = _surplus(services, peers)
-        retries = min(values[f.LOOSE + s] - values[f.UNFAMILIAR + s], peers * item(_RETRIES, s))
+        retries = min(values[f.UNSOLICITED + s] - values[f.UNFAMILIAR + s], peers * item(_RETRIES, s))
         held = values[f.HELD]
         strangers = min(values[f.UNKNOWN_PEERS + s], values[f.UNFAMILIAR + s])
         scanning = _TRIES_A_PORT * min(further_ports, item(_MOST_PORTS, s)) * np.float32(strangers <= _MOST_SCANNERS)
         excused = retries + scanning
         junk = values[f.HALF_OPEN + s] + values[f.STRAY_TCP + s] + values[f.REPEATS + s]
         values[f.SILENT_PORTS + s] = min(values[f.SILENT_SERVICES + s], further_ports)
-        values[f.PRESSURE + s] = _surplus(values[f.LOOSE + s], excused)
+        values[f.PRESSURE + s] = _surplus(values[f.UNSOLICITED + s], excused)
         values[f.JUNK + s] = _surplus(junk, excused)
         values[f.STRANGERS + s] = strangers
         values[f.SURPLUS_FLOWS + s] = _surplus(values[f.FLOWS + s], peers + held + scanning)

@@ -1,13 +1,13 @@
 """Established TCP connections: how many are held open, and what their content shows."""
 
+from wardwatch.bits import Bytes, Record, item, wide
 from wardwatch.jit import inlined, step
+from wardwatch.packets import SECOND, TCP, copy_address
+from wardwatch.protocols import content
+from wardwatch.protocols.session import MQTT, OTHER
 from wardwatch.traffic import features as f
 from wardwatch.traffic import table
-from wardwatch.traffic.bits import Bytes, Record, item, wide
 from wardwatch.traffic.flows import BACKWARD, FORWARD
-from wardwatch.traffic.packets import SECOND, TCP, copy_address
-from wardwatch.traffic.protocols import content
-from wardwatch.traffic.protocols.session import MQTT, OTHER
 from wardwatch.traffic.tracking import contacts, devices
 from wardwatch.traffic.tracking.windows import NEVER, count, count_again, count_both, note, take_back, window_of
 
@@ -21,7 +21,7 @@ CROWDED = 32  # and its client holds many more
 CLOSED = 64
 WORKED = 128  # the service is known to have answered this client
 FAMILIAR = 256  # its first packet came from a known host
-TIED = 512  # it counts towards its tie
+IN_USE = 512  # it counts towards its service use
 NAMED = 1024  # the opener has said what it is; the next bit is for the other side
 ASSOCIATING = 4096  # a DICOM association request is under way
 
@@ -38,27 +38,30 @@ def service(port: int, protocol: int) -> int:
 
 
 @step
-def client_of(state: Record, talk: Record) -> Record:
-    return window_of(state, item(state.hosts, item(talk.hosts, FORWARD)), f.SENDER)
+def client_of(state: Record, conversation: Record) -> Record:
+    return window_of(state, item(state.hosts, item(conversation.hosts, FORWARD)), f.SENDER)
 
 
 @step
-def _server_of(state: Record, talk: Record) -> Record:
-    return window_of(state, item(state.hosts, item(talk.hosts, BACKWARD)), f.RECEIVER)
+def _server_of(state: Record, conversation: Record) -> Record:
+    return window_of(state, item(state.hosts, item(conversation.hosts, BACKWARD)), f.RECEIVER)
 
 
 @inlined
-def _crowd_slot(state: Record, talk: Record, role: int) -> int:
+def _crowd_slot(state: Record, conversation: Record, role: int) -> int:
     """A sender's connections to a service are counted, and all of that service's."""
     return contacts.slot_of(
-        state, talk.flow.opener_key if role == f.SENDER else 0, talk.peer_key, service(talk.port, TCP)
+        state,
+        conversation.flow.opener_key if role == f.SENDER else 0,
+        conversation.peer_key,
+        service(conversation.port, TCP),
     )
 
 
 @step
-def _hold(state: Record, talk: Record, held: int, starved: int) -> None:
+def _hold(state: Record, conversation: Record, held: int, starved: int) -> None:
     for role in (f.SENDER, f.RECEIVER):
-        slot = _crowd_slot(state, talk, role)
+        slot = _crowd_slot(state, conversation, role)
         table.guard(state.contact_table, slot)
         crowd = item(state.contacts, slot)
         if crowd.held < contacts.CROWD:
@@ -67,122 +70,122 @@ def _hold(state: Record, talk: Record, held: int, starved: int) -> None:
         crowd.starved = min(max(wide(crowd.starved) + starved, 0), wide(crowd.held))
         crowd.last = crowd.last or state.clock.now
         if held > 0 and (crowd.held if role == f.SENDER else crowd.starved) >= contacts.CROWD:
-            talk.state |= CROWDED
+            conversation.state |= CROWDED
 
 
 @step
-def establish(state: Record, talk: Record) -> None:
-    talk.state |= ESTABLISHED | (STARVED if talk.state & GREETED else 0)
-    client, server = client_of(state, talk), _server_of(state, talk)
+def establish(state: Record, conversation: Record) -> None:
+    conversation.state |= ESTABLISHED | (STARVED if conversation.state & GREETED else 0)
+    client, server = client_of(state, conversation), _server_of(state, conversation)
     count_both(client, server, f.SESSIONS)
-    _hold(state, talk, 1, wide(talk.state & STARVED != 0))
-    devices.know(state, item(talk.hosts, FORWARD))
-    devices.know(state, item(talk.hosts, BACKWARD))
+    _hold(state, conversation, 1, wide(conversation.state & STARVED != 0))
+    devices.know(state, item(conversation.hosts, FORWARD))
+    devices.know(state, item(conversation.hosts, BACKWARD))
 
 
 @step
-def note_crowd(state: Record, talk: Record, packet: Record) -> None:
-    if not talk.state & ESTABLISHED:
+def note_crowd(state: Record, conversation: Record, packet: Record) -> None:
+    if not conversation.state & ESTABLISHED:
         return
     for role in (f.SENDER, f.RECEIVER):
-        window = client_of(state, talk) if role == f.SENDER else _server_of(state, talk)
-        slot = _crowd_slot(state, talk, role)
+        window = client_of(state, conversation) if role == f.SENDER else _server_of(state, conversation)
+        slot = _crowd_slot(state, conversation, role)
         if not window.crowd or item(state.contacts, slot).held >= item(state.contacts, window.crowd - 1).held:
             window.crowd = slot + 1
-            note(window, f.SLOW_DOS, packet, False, 1.0)
+            note(window, f.HOLDING, packet, False, 1.0)
 
 
 @step
-def note_silent_crowd(state: Record, talk: Record) -> None:
+def note_silent_crowd(state: Record, conversation: Record) -> None:
     """Connections that are held without a word are evidence too."""
-    opener, peer = item(talk.hosts, FORWARD), item(talk.hosts, BACKWARD)
-    if table.holds(state.host_table, opener, talk.flow.opener_key) and table.holds(
-        state.host_table, peer, talk.peer_key
+    opener, peer = item(conversation.hosts, FORWARD), item(conversation.hosts, BACKWARD)
+    if table.holds(state.host_table, opener, conversation.flow.opener_key) and table.holds(
+        state.host_table, peer, conversation.peer_key
     ):
         packet = state.scratch
         copy_address(packet.src, item(state.hosts, opener).address)
         copy_address(packet.dst, item(state.hosts, peer).address)
         packet.time, packet.src_mac = state.clock.second * SECOND, item(state.hosts, opener).mac
-        packet.protocol, packet.src_port, packet.dst_port = TCP, talk.flow.opener_port, talk.port
-        note_crowd(state, talk, packet)
+        packet.protocol, packet.src_port, packet.dst_port = TCP, conversation.flow.opener_port, conversation.port
+        note_crowd(state, conversation, packet)
 
 
 @inlined
-def let_go(state: Record, talk: Record) -> None:
-    if talk.state & ESTABLISHED:
-        _hold(state, talk, -1, -wide(talk.state & STARVED != 0))
-        talk.state &= ~(ESTABLISHED | STARVED | CROWDED)
+def let_go(state: Record, conversation: Record) -> None:
+    if conversation.state & ESTABLISHED:
+        _hold(state, conversation, -1, -wide(conversation.state & STARVED != 0))
+        conversation.state &= ~(ESTABLISHED | STARVED | CROWDED)
 
 
 @step
-def close(state: Record, talk: Record, packet: Record, direction: int) -> None:
-    was_open = talk.state & ESTABLISHED
-    let_go(state, talk)
-    talk.state |= CLOSED
-    if was_open and content.has_login(talk.session):
+def close(state: Record, conversation: Record, packet: Record, direction: int) -> None:
+    was_open = conversation.state & ESTABLISHED
+    let_go(state, conversation)
+    conversation.state |= CLOSED
+    if was_open and content.has_login(conversation.session):
         content.clear(state.findings)
-        content.close(talk.session, state.findings)
-        _count_logins(state, talk, packet, direction)
-        if not talk.session.accepted and state.clock.now - talk.opened <= _SHORT_SECONDS:
-            count_both(client_of(state, talk), _server_of(state, talk), f.SHORT_SESSIONS)
-            note(client_of(state, talk), f.BRUTE_FORCE, packet, direction == BACKWARD, 1.0)
+        content.close(conversation.session, state.findings)
+        _count_logins(state, conversation, packet, direction)
+        if not conversation.session.accepted and state.clock.now - conversation.opened <= _SHORT_SECONDS:
+            count_both(client_of(state, conversation), _server_of(state, conversation), f.SHORT_SESSIONS)
+            note(client_of(state, conversation), f.LOGINS, packet, direction == BACKWARD, 1.0)
 
 
 @inlined
-def read_gap(talk: Record, missed: int, direction: int) -> None:
+def read_gap(conversation: Record, missed: int, direction: int) -> None:
     """A packet without data has shown that `missed` bytes before it were not captured."""
     if direction == FORWARD:
-        content.miss(talk.session, missed)
+        content.miss(conversation.session, missed)
 
 
 @inlined
 def read_content(
-    state: Record, talk: Record, packet: Record, data: Bytes, size: int, missed: int, direction: int
+    state: Record, conversation: Record, packet: Record, data: Bytes, size: int, missed: int, direction: int
 ) -> None:
-    if direction == BACKWARD and talk.state & STARVED:
-        talk.state &= ~STARVED
-        _hold(state, talk, 0, -1)
-    if talk.session.protocol != OTHER:
+    if direction == BACKWARD and conversation.state & STARVED:
+        conversation.state &= ~STARVED
+        _hold(state, conversation, 0, -1)
+    if conversation.session.protocol != OTHER:
         if missed:
-            read_gap(talk, missed, direction)
+            read_gap(conversation, missed, direction)
         content.clear(state.findings)
-        content.read(talk.session, state.findings, data, size, wide(talk.port), direction == FORWARD)
-        _count_findings(state, talk, packet, size, direction)
+        content.read(conversation.session, state.findings, data, size, wide(conversation.port), direction == FORWARD)
+        _count_findings(state, conversation, packet, size, direction)
 
 
 @step
-def _count_findings(state: Record, talk: Record, packet: Record, size: int, direction: int) -> None:
+def _count_findings(state: Record, conversation: Record, packet: Record, size: int, direction: int) -> None:
     findings = state.findings
-    to_broker = talk.session.protocol == MQTT and direction == FORWARD
+    to_broker = conversation.session.protocol == MQTT and direction == FORWARD
     if findings.messages or findings.broken or to_broker:
-        client, server = client_of(state, talk), _server_of(state, talk)
+        client, server = client_of(state, conversation), _server_of(state, conversation)
         count_both(client, server, f.MESSAGES, findings.messages)
         if to_broker:
             count_both(client, server, f.MQTT_BYTES, size)
             count_both(client, server, f.MQTT_CONNECTS, findings.connects)
             count_both(client, server, f.MQTT_PUBLISHES, findings.publishes)
             if findings.connects:
-                note(server, f.FLOOD, packet, False, findings.connects)
-            elif findings.publishes or talk.session.skip:
-                note(client, f.FLOOD, packet, False, max(findings.publishes, 1))
+                note(server, f.LOAD, packet, False, findings.connects)
+            elif findings.publishes or conversation.session.skip:
+                note(client, f.LOAD, packet, False, max(findings.publishes, 1))
         if findings.broken:  # one segment of garbage can pass for any number of messages
             count_both(client, server, f.BROKEN)
-            note(client, f.MALFORMED, packet, False, 1.0)
+            note(client, f.FAULTS, packet, False, 1.0)
     if findings.offers or findings.refusals or findings.accepted:
-        _count_logins(state, talk, packet, direction)
+        _count_logins(state, conversation, packet, direction)
 
 
 @step
-def _count_logins(state: Record, talk: Record, packet: Record, direction: int) -> None:
-    findings, secret = state.findings, talk.session.secret
-    client, server = client_of(state, talk), _server_of(state, talk)
-    pair = talk.flow.opener_key - 3 * talk.peer_key
+def _count_logins(state: Record, conversation: Record, packet: Record, direction: int) -> None:
+    findings, secret = state.findings, conversation.session.secret
+    client, server = client_of(state, conversation), _server_of(state, conversation)
+    pair = conversation.flow.opener_key - 3 * conversation.peer_key
     if secret and (findings.offers or findings.accepted):
         offer = contacts.contact_of(state, pair, secret, contacts.OFFER)
         if findings.offers and not offer.worked:
             count_again(client, f.CREDENTIALS, contacts.age(state, offer))
             offer.last = state.clock.now
-            note(client, f.BRUTE_FORCE, packet, direction == BACKWARD, 1.0)
+            note(client, f.LOGINS, packet, direction == BACKWARD, 1.0)
         if findings.accepted and not offer.worked:
             take_back(client, f.CREDENTIALS, contacts.age(state, offer), 1.0)
             offer.worked = True
@@ -192,4 +195,4 @@ def _count_logins(state: Record, talk: Record, packet: Record, direction: int) -
         # Where the credentials are not in view, no refusal is known to be a repeat.
         count_again(client, f.GUESSES, contacts.renew(state, pair, secret, contacts.REFUSAL) if secret else NEVER)
         count(client, f.GUESSES, findings.refusals - 1)
-        note(client, f.BRUTE_FORCE, packet, direction == BACKWARD, findings.refusals)
+        note(client, f.LOGINS, packet, direction == BACKWARD, findings.refusals)

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from wardwatch.bits import SECRET, layout
 from wardwatch.jit import LINE
-from wardwatch.traffic.bits import SECRET, layout
-from wardwatch.traffic.features import COUNTS, FAMILIES, ROLES, WIDTH
+from wardwatch.packets import ADDRESS, PACKET
+from wardwatch.protocols.names import LONGEST_NAME, NAME_KINDS
+from wardwatch.protocols.session import FINDINGS, SESSION
+from wardwatch.traffic.features import COUNTS, ROLES, TRAILS, WIDTH
 from wardwatch.traffic.flows import CLOCK, FLOW
-from wardwatch.traffic.packets import ADDRESS, PACKET
-from wardwatch.traffic.protocols.names import LONGEST_NAME, NAME_KINDS
-from wardwatch.traffic.protocols.session import FINDINGS, SESSION
 from wardwatch.traffic.table import TABLE
 from wardwatch.traffic.tracking.scales import BLOCK
 
@@ -18,8 +18,8 @@ MAX_FLOWS = 1 << 18
 MAX_HOSTS = 1 << 17
 MAX_WINDOWS = 48_000
 MAX_CONTACTS = 1 << 18
-MAX_TIES = 1 << 18
-ROWS_AT_ONCE = SIGHTINGS_AT_ONCE = 4096
+MAX_USES = 1 << 18
+ROWS_AT_ONCE = OBSERVATIONS_AT_ONCE = 4096
 REVIEW_SECONDS = 3600
 
 
@@ -45,7 +45,7 @@ HOST = _lined(
     routes=np.bool_,  # of a MAC: whether it has forwarded for others
     draws=np.bool_,  # of a MAC: whether a host has left another router for it
     pushes_several=np.bool_,  # of a MAC: whether it has claimed more than one address to hosts that had not asked
-    is_sighted=np.bool_,  # whether it has been told of as real
+    is_observed=np.bool_,  # whether it has been told of as real
     names=np.uint8,  # a bit for each kind of name that is held for it
     born=np.int64,  # when it appeared, or 0 once it is known
     address=ADDRESS,  # of a MAC: its own IPv4 address, held as firmly as `binding` says
@@ -66,7 +66,7 @@ HOST = _lined(
 )
 _NAME = layout(size=np.uint8, text=(np.uint8, LONGEST_NAME))
 
-TIE = layout(
+USE = layout(
     # That one address uses a service of another.
     used=np.int64,
     told=np.int64,  # or 0 until it is known to work
@@ -75,8 +75,8 @@ TIE = layout(
     application=np.uint8,
     tries=np.uint8,  # times that datagrams went unanswered
 )
-SIGHTING = layout(
-    # Something for the inventory. All but a tie concern one host, which stands in the client's place.
+OBSERVATION = layout(
+    # Something for the inventory. All but a service use concern one host, which stands in the client's place.
     kind=np.uint8,
     second=np.int64,
     vlan=np.int32,
@@ -124,14 +124,14 @@ _CONVERSATION = layout(
     last_ack=(np.uint32, 2),
     peer_key=np.int64,
     opened=np.int64,
-    owed_at=np.int64,  # the latest loose packet: when, how large, in which count and direction
+    owed_at=np.int64,  # the latest unsolicited packet: when, how large, in which count and direction
     owed_bytes=np.uint16,
     owed_count=np.uint16,
     port=np.uint16,
     state=np.uint16,
     owed_direction=np.uint8,
     application=np.uint8,
-    tied=np.uint16,  # the low bits of the time when its tie was last brought up to date,
+    use_updated=np.uint16,  # the low bits of the time when its service use was last brought up to date,
     sent=np.uint32,  # and the bytes that the opener has sent since
     session=SESSION,
 )
@@ -152,7 +152,7 @@ PARTIES = layout(
     varied=np.uint8,
 )
 TRAIL = layout(
-    # One family's evidence in one window: whom this second's concerns, and the pace of the run that it is part of.
+    # One kind's evidence in one window: whom this second's concerns, and the pace of the run that it is part of.
     parties=PARTIES,
     subnet_votes=np.float32,
     host_votes=np.float32,
@@ -169,7 +169,7 @@ WINDOW = _lined(
     reviewed=np.int64,
     role=np.uint8,
     listed=np.bool_,
-    evidence=np.uint8,  # a bit for each family that has some in this second
+    evidence=np.uint8,  # a bit for each kind that has some in this second
     lag=np.int32,  # the seconds by which the other counts have yet to fade
     counts=(np.float32, -(-COUNTS // BLOCK) * BLOCK),
     since=np.int64,
@@ -180,7 +180,7 @@ WINDOW = _lined(
     probed=(ADDRESS, 2),  # the address last tried; on a web port, apart, since browsing does that all the time
     claimed=ADDRESS,
     address=ADDRESS,  # the device's, as of its last review
-    trails=(TRAIL, len(FAMILIES)),
+    trails=(TRAIL, TRAILS),
 )
 
 ROW = layout(
@@ -192,8 +192,8 @@ ROW = layout(
     address=ADDRESS,  # in a review; all zeros for a device that was not seen by an address of its own
     vlan=np.int32,
 )
-LEAD = layout(
-    # A row's evidence of one family. The model decides what it amounts to; this says whom it would concern.
+CANDIDATE = layout(
+    # A row's evidence of one kind. The model decides what it amounts to; this says whom it would concern.
     parties=PARTIES,
     claimed=ADDRESS,
     second=np.int64,
@@ -202,7 +202,7 @@ LEAD = layout(
     row=np.int32,
     vlan=np.int32,
     patience=np.float32,  # after how many seconds without evidence this run counts as over
-    family=np.uint8,
+    trail=np.uint8,
     role=np.uint8,
 )
 
@@ -211,9 +211,9 @@ STATE = layout(
     conversations=(CONVERSATION, MAX_FLOWS),
     hosts=(HOST, MAX_HOSTS),
     contacts=(CONTACT, MAX_CONTACTS),
-    ties=(TIE, MAX_TIES),
+    uses=(USE, MAX_USES),
     names=(_NAME, MAX_HOSTS * NAME_KINDS),
-    tie_table=TABLE,
+    use_table=TABLE,
     flow_table=TABLE,
     host_table=TABLE,
     window_table=TABLE,
@@ -221,10 +221,10 @@ STATE = layout(
     active=(np.int32, MAX_WINDOWS),
     values=(np.float32, ROWS_AT_ONCE * WIDTH),
     rows=(ROW, ROWS_AT_ONCE),
-    leads=(LEAD, ROWS_AT_ONCE * len(FAMILIES)),
-    sightings=(SIGHTING, SIGHTINGS_AT_ONCE),
-    ceilings=(np.float32, len(FAMILIES) * len(ROLES) * WIDTH),  # by family, role and column
-    is_sparing=np.bool_,  # whether to write only reviews, and leads that pass their ceilings
+    candidates=(CANDIDATE, ROWS_AT_ONCE * TRAILS),
+    observations=(OBSERVATION, OBSERVATIONS_AT_ONCE),
+    ceilings=(np.float32, TRAILS * len(ROLES) * WIDTH),  # by kind, role and column
+    is_filtering=np.bool_,  # whether to write only reviews, and candidates that pass their ceilings
     secret=SECRET,
     clock=CLOCK,
     findings=FINDINGS,
@@ -233,8 +233,8 @@ STATE = layout(
     active_count=np.int64,
     emitted=np.int64,  # how many of the active windows have had this second's row
     row_count=np.int64,
-    lead_count=np.int64,
-    sighting_count=np.int64,
+    candidate_count=np.int64,
+    observation_count=np.int64,
     gathered=np.int64,  # packets since the output was last drained
-    swept=np.int64,  # how many hosts have had their last sighting, at the end of input
+    swept=np.int64,  # how many hosts have had their last observation, at the end of input
 )

@@ -8,11 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wardwatch.bits import Bytes, Record, Records, item
 from wardwatch.jit import inlined, kernel, step
-from wardwatch.traffic import flows
-from wardwatch.traffic.bits import Bytes, Record, Records, item
-from wardwatch.traffic.features import WIDTH
-from wardwatch.traffic.packets import (
+from wardwatch.packets import (
     ARP,
     DUPLICATE,
     ICMPV6,
@@ -22,8 +20,27 @@ from wardwatch.traffic.packets import (
     SECOND,
     Batch,
 )
-from wardwatch.traffic.tracking import claims, contacts, conversations, devices, foresight, rows, sightings, ties
-from wardwatch.traffic.tracking.state import MAX_CONTACTS, MAX_FLOWS, MAX_HOSTS, MAX_TIES, MAX_WINDOWS, SIGHTING, STATE
+from wardwatch.traffic import flows
+from wardwatch.traffic.features import WIDTH
+from wardwatch.traffic.tracking import (
+    claims,
+    contacts,
+    conversations,
+    devices,
+    observations,
+    prefetching,
+    rows,
+    service_uses,
+)
+from wardwatch.traffic.tracking.state import (
+    MAX_CONTACTS,
+    MAX_FLOWS,
+    MAX_HOSTS,
+    MAX_USES,
+    MAX_WINDOWS,
+    OBSERVATION,
+    STATE,
+)
 
 _TABLES = {
     "flow": (MAX_FLOWS, flows.REVIEW_SECONDS),
@@ -38,10 +55,10 @@ class Rows(NamedTuple):
 
     values: NDArray[np.float32]  # (rows, WIDTH)
     keys: Records  # each row's second, device and role
-    leads: Records  # whom each row's evidence concerns, family by family
+    candidates: Records  # whom each row's evidence concerns, kind by kind
     now: int  # no later row has an earlier `now`
     second: int = 0  # the same moment, in seconds since 1970
-    sightings: Records = np.empty(0, SIGHTING)  # for the inventory, in time order
+    observations: Records = np.empty(0, OBSERVATION)  # for the inventory, in time order
 
 
 class Tracker:
@@ -56,14 +73,16 @@ class Tracker:
         self._states = np.frombuffer(memory, STATE)
         self._state = self._states[0]
         self._state["secret"] = secret
-        for name, (slots, review_seconds) in (_TABLES | {"tie": (MAX_TIES, 3600)}).items():  # a lost tie is told anew
+        for name, (slots, review_seconds) in (
+            _TABLES | {"use": (MAX_USES, 3600)}
+        ).items():  # a lost service use is told anew
             one = self._state[f"{name}_table"]
             one["capacity"], one["review_seconds"] = 1 << (slots - 1).bit_length(), review_seconds
             one["withheld"] = one["capacity"] - slots
 
-    def pass_over(self, ceilings: NDArray[np.float32]) -> None:
-        """From now on give only reviews, and the leads whose row exceeds its (families, roles, WIDTH) `ceilings`."""
-        self._state["ceilings"], self._state["is_sparing"] = ceilings.ravel(), True
+    def skip_below(self, ceilings: NDArray[np.float32]) -> None:
+        """From now on give only hourly samples, and the rows that exceed their (TRAILS, roles, WIDTH) `ceilings`."""
+        self._state["ceilings"], self._state["is_filtering"] = ceilings.ravel(), True
 
     def rows(self, batches: Iterable[Batch], gather: int = 0) -> Iterator[Rows]:
         """Rows come when there is no room for more, and after each batch or else after each `gather` packets."""
@@ -93,10 +112,12 @@ class Tracker:
 
     def _drained(self) -> Rows:
         state = self._state
-        keys, leads, seen = (state[f"{name}s"][: state[f"{name}_count"]] for name in ("row", "lead", "sighting"))
-        state["row_count"] = state["lead_count"] = state["sighting_count"] = state["gathered"] = 0
+        keys, candidates, seen = (
+            state[f"{name}s"][: state[f"{name}_count"]] for name in ("row", "candidate", "observation")
+        )
+        state["row_count"] = state["candidate_count"] = state["observation_count"] = state["gathered"] = 0
         second, now = state["clock"].item()
-        return Rows(state["values"][: len(keys) * WIDTH].reshape(-1, WIDTH), keys, leads, now, second, seen)
+        return Rows(state["values"][: len(keys) * WIDTH].reshape(-1, WIDTH), keys, candidates, now, second, seen)
 
 
 @kernel
@@ -106,18 +127,18 @@ def _track(
     """Follow packets from `at` on, and then the tick, until they are done or the output is full."""
     state = states[0]
     first, end = at, min(len(packets), at + gather - state.gathered) if gather else len(packets)
-    while at < end and sightings.has_room(state):
+    while at < end and observations.has_room(state):
         packet = item(packets, at)
         if flows.starts_new_second(state.clock, packet.time) and not _turn(state, packet.time):
             break
-        foresight.look_ahead(state, data, packets, at)
+        prefetching.look_ahead(state, data, packets, at)
         if not _is_lookup(packet):
             conversations.read_packet(state, data, packet)
         elif not packet.marks & DUPLICATE:
             claims.read_lookup(state, data, packet)
         at += 1
     state.gathered += at - first
-    done = at == len(packets) and (not is_end or (rows.emit(state) and sightings.sweep(state)))
+    done = at == len(packets) and (not is_end or (rows.emit(state) and observations.sweep(state)))
     if done and state.clock.now and until // SECOND > state.clock.second:
         done = _turn(state, until)
     return at, done
@@ -132,7 +153,7 @@ def _turn(state: Record, time: int) -> bool:
     conversations.expire(state)
     devices.forget_idle(state)
     contacts.forget_idle(state)
-    ties.forget_idle(state)
+    service_uses.forget_idle(state)
     return True
 
 

@@ -3,20 +3,19 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from wardwatch.bits import Record, item, keyed, wide
 from wardwatch.jit import LINE, inlined, prefetch, step
+from wardwatch.packets import are_neighbours, copy_address, same_address
 from wardwatch.traffic import table
-from wardwatch.traffic.bits import Record, item, keyed, wide
-from wardwatch.traffic.features import COUNTS, FADE_SECONDS, FAMILIES, SCALES, SENDER
-from wardwatch.traffic.packets import are_neighbours, copy_address, same_address
+from wardwatch.traffic.features import COUNTS, FADE_SECONDS, SCALES, SENDER, TRAILS
 from wardwatch.traffic.tracking import scales
 from wardwatch.traffic.tracking.state import REVIEW_SECONDS, TRAIL, WINDOW
 
 NEVER = 1 << 30
 VARIED_PEER, VARIED_SERVICE, VARIED_FLOW = 1, 2, 4
 
-_FAMILY_COUNT = len(FAMILIES)
 _NEXT_DEVICES = 3
-_BUSY_BYTES = WINDOW.itemsize - (_FAMILY_COUNT - 2) * TRAIL.itemsize  # with the trails of scans and floods
+_BUSY_BYTES = WINDOW.itemsize - (TRAILS - 2) * TRAIL.itemsize  # with the trails of scans and floods
 _STEP_BITS = 9
 _STEPS = 1 << _STEP_BITS
 _FADE: NDArray[np.float32] = np.exp(-np.arange(_STEPS)[:, None] / FADE_SECONDS).astype(np.float32).ravel()
@@ -103,8 +102,8 @@ def _clear(window: Record, host: Record, role: int, now: int) -> None:
     window.device, window.role, window.vlan = host.device, role, host.vlan
     window.last = window.crowd = window.content = window.probed_port = 0
     window.probed[0].high = window.probed[1].high = -1
-    for family in range(_FAMILY_COUNT):
-        item(window.trails, family).seen = 0
+    for kind in range(TRAILS):
+        item(window.trails, kind).seen = 0
 
 
 @inlined
@@ -148,17 +147,17 @@ def take_back(window: Record, column: int, age: int, amount: float) -> None:
 
 
 @step
-def note(window: Record, family: int, packet: Record, is_answer: bool, weight: float) -> None:
-    """Record evidence of a family, and vote on whom it concerns.
+def note(window: Record, kind: int, packet: Record, is_answer: bool, weight: float) -> None:
+    """Record evidence of a kind, and vote on whom it concerns.
 
     The counterpart is the majority's by Boyer and Moore's vote, held first among subnets and then among hosts, so that
     a sweep is not pinned on a bystander elsewhere. With `is_answer`, the packet goes to the suspect.
     """
-    trail = item(window.trails, family)
+    trail = item(window.trails, kind)
     parties = trail.parties
     src, dst = (packet.dst, packet.src) if is_answer else (packet.src, packet.dst)
     src_port, dst_port = (packet.dst_port, packet.src_port) if is_answer else (packet.src_port, packet.dst_port)
-    if window.evidence >> family & 1:
+    if window.evidence >> kind & 1:
         peer, leader = (dst, parties.dst) if window.role == SENDER else (src, parties.src)
         parties.weight += weight
         parties.first, parties.last = min(parties.first, packet.time), max(parties.last, packet.time)
@@ -169,7 +168,7 @@ def note(window: Record, family: int, packet: Record, is_answer: bool, weight: f
         if not _overturns(trail, peer, leader, weight):
             return
     else:
-        window.evidence |= 1 << family
+        window.evidence |= 1 << kind
         parties.first = parties.last = packet.time
         parties.weight = trail.subnet_votes = trail.host_votes = weight
         parties.varied = 0
@@ -194,6 +193,6 @@ def _overturns(trail: Record, peer: Record, leader: Record, weight: float) -> bo
 
 
 @inlined
-def withdraw(window: Record, family: int, weight: float) -> None:
+def withdraw(window: Record, kind: int, weight: float) -> None:
     """Take back evidence that was noted in this second."""
-    item(window.trails, family).parties.weight -= weight
+    item(window.trails, kind).parties.weight -= weight

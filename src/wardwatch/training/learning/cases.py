@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wardwatch.incidents import Incident
 from wardwatch.sensor.allowances import POSITIONS, Scope
-from wardwatch.sensor.events import Incident
-from wardwatch.sensor.glimpses import Glimpse
+from wardwatch.sensor.first_stage import tree_name
+from wardwatch.sensor.near_misses import NearMiss
 from wardwatch.sensor.store import Store, Verdict
-from wardwatch.sensor.trees import tree_name
 from wardwatch.traffic import features as f
 from wardwatch.training.examples import View
 from wardwatch.training.shipped import shipped_examples
@@ -76,7 +76,7 @@ def incident_case(incident: Incident, schema: str) -> Case | None:
         return None
     (family, role), rows = VIEWS_BY_NAME[evidence.view], _whole(evidence.rows)
     protocol, port = incident.protocol, incident.dst_port
-    if family == f.SPOOFING:
+    if family == f.CLAIMS:
         is_one = rows[:, f.ADDRESSES + 2].max() < 3  # its own, and the one that it claims
         party, peer = incident.attacker_mac or "", incident.claimed if is_one else None
     elif role == f.RECEIVER:
@@ -88,20 +88,20 @@ def incident_case(incident: Incident, schema: str) -> Case | None:
     return Case(Scope(evidence.view, party, peer, protocol, port), rows)
 
 
-def glimpse_case(glimpse: Glimpse) -> Case:
-    ends = glimpse.attacker, glimpse.victim
-    party, peer = ends[::-1] if VIEWS_BY_NAME[glimpse.view][1] == f.RECEIVER else ends
-    return Case(Scope(glimpse.view, party, peer, glimpse.protocol, glimpse.port), _whole([glimpse.row]))
+def near_miss_case(near_miss: NearMiss) -> Case:
+    ends = near_miss.attacker, near_miss.victim
+    party, peer = ends[::-1] if VIEWS_BY_NAME[near_miss.view][1] == f.RECEIVER else ends
+    return Case(Scope(near_miss.view, party, peer, near_miss.protocol, near_miss.port), _whole([near_miss.row]))
 
 
-def usable(glimpses: Sequence[Glimpse], schema: str) -> list[Glimpse]:
-    return [glimpse for glimpse in glimpses if glimpse.schema == schema and glimpse.view in VIEWS_BY_NAME]
+def usable(near_misses: Sequence[NearMiss], schema: str) -> list[NearMiss]:
+    return [near_miss for near_miss in near_misses if near_miss.schema == schema and near_miss.view in VIEWS_BY_NAME]
 
 
 def _missed(store: Store, verdict: Verdict, schema: str) -> Case | None:
     """The device's strongest row in that time, of the family if one was given. The rest may be its usual traffic."""
-    found = usable(store.glimpses(verdict.device, verdict.since, verdict.until), schema)
-    cases = [glimpse_case(glimpse) for glimpse in found]
+    found = usable(store.near_misses(verdict.device, verdict.since, verdict.until), schema)
+    cases = [near_miss_case(near_miss) for near_miss in found]
     cases = [case for case in cases if verdict.family not in f.FAMILIES or case.family == verdict.family]
     return max(cases, key=lambda case: _rarity(case, schema), default=None)
 

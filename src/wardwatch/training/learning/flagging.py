@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from wardwatch.model.agent import THRESHOLD
 from wardwatch.model.detector import Model
 from wardwatch.sensor.decisions import ANOMALY_MARGIN
-from wardwatch.sensor.trees import VIEW_NUMBERS, FirstStage, detector_of
+from wardwatch.sensor.first_stage import VIEW_NUMBERS, FirstStage, detector_of
 from wardwatch.training.learning.cases import Case
 
 

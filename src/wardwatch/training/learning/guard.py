@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from wardwatch.model.detector import Allowance, Model
 from wardwatch.model.rules import allowance_scope
 from wardwatch.sensor.allowances import Scope, limits_of, scope_of
-from wardwatch.sensor.trees import tree_name
+from wardwatch.sensor.first_stage import tree_name
 from wardwatch.traffic import features as f
 from wardwatch.training.examples import ROWS_AN_ATTACK, Examples, View
 from wardwatch.training.learning.cases import VIEWS_BY_NAME, Case

@@ -5,9 +5,9 @@ from dataclasses import replace
 from wardwatch.errors import InputError
 from wardwatch.model.detector import Model
 from wardwatch.model.file import load_model, model_from_bytes, model_to_bytes
+from wardwatch.sensor.first_stage import SHIPPED_MODELS
 from wardwatch.sensor.store import Store
 from wardwatch.sensor.store.models import Base, StoredModel, shipped_base
-from wardwatch.sensor.trees import SHIPPED_MODELS
 from wardwatch.training.learning import guard, past
 from wardwatch.training.learning.cases import Lessons, lessons_in
 from wardwatch.training.learning.report import MOST_LISTED, Report

@@ -2,11 +2,11 @@
 
 from wardwatch.model.detector import Model
 from wardwatch.sensor.store import Store
-from wardwatch.training.learning.cases import glimpse_case, incident_case, usable
+from wardwatch.training.learning.cases import incident_case, near_miss_case, usable
 from wardwatch.training.learning.flagging import Flagger
 from wardwatch.training.learning.report import Raised
 
-_NEWEST, _OF_PARTIES, _MOST_PARTIES, _GLIMPSES = 500, 4000, 100, 5000
+_NEWEST, _OF_PARTIES, _MOST_PARTIES, _NEAR_MISSES = 500, 4000, 100, 5000
 
 
 def silenced(store: Store, in_use: Model, candidate: Model) -> tuple[list[str], int]:
@@ -24,12 +24,12 @@ def silenced(store: Store, in_use: Model, candidate: Model) -> tuple[list[str], 
 
 def raised(store: Store, in_use: Model, candidate: Model) -> list[Raised]:
     """Among the newest rows that raised no incident. As anomalies they have been passed over already."""
-    glimpses = usable(store.glimpses(limit=_GLIMPSES), candidate.schema)
-    cases = [glimpse_case(glimpse) for glimpse in glimpses]
+    near_misses = usable(store.near_misses(limit=_NEAR_MISSES), candidate.schema)
+    cases = [near_miss_case(near_miss) for near_miss in near_misses]
     before, after = (Flagger(model).alerts(cases, anomalies=False) for model in (in_use, candidate))
     found = [
-        Raised(glimpse.device, glimpse.time.isoformat(), case.family)
-        for glimpse, case, is_raised in zip(glimpses, cases, after & ~before, strict=True)
+        Raised(near_miss.device, near_miss.time.isoformat(), case.family)
+        for near_miss, case, is_raised in zip(near_misses, cases, after & ~before, strict=True)
         if is_raised
     ]
     return sorted(found, key=lambda one: one.time, reverse=True)

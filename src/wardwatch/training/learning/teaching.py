@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from wardwatch.model.detector import JSON, Allowance, Model
 from wardwatch.model.tree import Tree
 from wardwatch.sensor.allowances import Scope
-from wardwatch.sensor.trees import SITE, traffic_parts, tree_name
+from wardwatch.sensor.first_stage import SITE, traffic_parts, tree_name
 from wardwatch.traffic import features as f
 from wardwatch.training.examples import ROWS_AN_ATTACK, View
 from wardwatch.training.fitting import FEATURES
@@ -120,7 +120,7 @@ def _by_scope(cases: Sequence[Case]) -> dict[Scope, list[Case]]:
             scope = scope._replace(protocol=None, port=None)
         # A receiver is not opened to every sender on the word of a few, nor a forger to every address.
         family, role = VIEWS_BY_NAME[scope.view]
-        if len(peers[scope[:2]]) >= VARIETY and role == f.SENDER and family != f.SPOOFING:
+        if len(peers[scope[:2]]) >= VARIETY and role == f.SENDER and family != f.CLAIMS:
             scope = scope._replace(peer=None, protocol=None, port=None)
         groups[scope].append(case)
     return groups

@@ -1,0 +1,25 @@
+"""Traffic that no tree recognises, and that is unlike benign traffic and the device's own past.
+
+It has no evidence of its own: the rows of any other family can show it, and its incidents are grouped as theirs are.
+"""
+
+from wardwatch.detections.family import Family
+
+FAMILY = Family(
+    name="anomaly",
+    signature_id=9_100_007,
+    signature="Traffic unlike any known",
+    category="Misc activity",
+    severity=3,
+    basis="model",
+    label="Anomaly",
+    deed="sent unusual traffic to",
+    risk="The cause is unknown. A device that behaves strangely may be faulty as well as attacked.",
+    innocent="an update, a backup or a new use of the device",
+    steps=(
+        "Ask the device's owner what changed at this time.",
+        "Read the packets, and compare them with the device's usual peers.",
+        "Do not isolate a medical device on this evidence alone. If doubt remains, have it swapped for a spare.",
+    ),
+    is_provisional=True,
+)

@@ -1,0 +1,33 @@
+"""Password guessing: one sender offers many different credentials, and they are refused."""
+
+from wardwatch.detections.family import Counts, Family
+from wardwatch.traffic import features as f
+
+FAMILY = Family(
+    name="brute_force",
+    signature_id=9_100_005,
+    signature="Password guessing",
+    category="Attempted User Privilege Gain",
+    severity=2,
+    techniques=("T1110",),
+    basis="model",
+    label="Password guessing",
+    deed="guessed passwords on",
+    risk="A guessed login may let someone change settings or messages, and a lockout may shut out real devices.",
+    innocent="a device that retries an old password, or a scanner that tests logins",
+    steps=(
+        "Read the target's own log for a login that succeeded from this source.",
+        "If the source is no medical device, block it from this service.",
+        "Before locking an account or changing its password, find out which devices share it.",
+        "Replace default passwords together with clinical engineering or the vendor.",
+    ),
+    log_label="brute",
+    counts=Counts(
+        trail=f.LOGINS,
+        sign="guessing",
+        inputs={f.SENDER: f.at((f.HUNDRED, f.RUN), f.GUESSES, f.CREDENTIALS, f.SHORT_SESSIONS)},
+        size=f.at((f.RUN,), f.GUESSES, f.SHORT_SESSIONS, f.CREDENTIALS),
+        least_size=3,
+        also_true=("flood",),
+    ),
+)

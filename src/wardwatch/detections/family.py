@@ -1,0 +1,90 @@
+"""What a file in this package declares about its family. The rest of the product knows a family only through this."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from wardwatch.detections import filters
+from wardwatch.incidents import Basis, Incident
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Columns = tuple[int, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counts:
+    """How trees find a family in traffic rows. Columns and roles are those of `traffic.features`.
+
+    A tree sees only its `inputs`, so it cannot lean on a chance trait of the training traffic. More of an input never
+    makes a row look more benign. How much is enough, and in what combination, is learned.
+    """
+
+    trail: int  # the kind of evidence, kept by the tracker, that makes a row a candidate
+    sign: str
+    inputs: Mapping[int, Columns]  # by role. Each role that is listed has a tree
+    volumes: Mapping[int, Columns] = field(default_factory=dict)  # further columns in which anomalies are sought
+    size: Columns  # their sum says how far an attack has come
+    least_size: int  # of a row that is kept as a near miss,
+    least_weight: float = float("-inf")  # and how much evidence its own second must hold
+    kinds: Mapping[int, Columns] = field(default_factory=dict)  # by role. A reason opens with the highest of these
+    claims: int | None = None  # the column that counts a forger's addresses
+
+    party_counts: "Callable[[NDArray[np.float32], int, bool], tuple[int, int]]" = lambda row, role, is_mixed: (1, 1)
+    """The attackers and victims that a row shows. `is_mixed` says that the evidence named several peers."""
+    involved: Callable[[Mapping[str, float]], Iterable[str]] = list
+    """Of the peers that the tracker listed, each with its weight, those that are part of the attack."""
+
+    also_true: tuple[str, ...] = ()  # families that such an attack may fairly be called, and is no counter-example to
+    most_blind_spots: float = 3.0  # what all allowances may hide, where 1 is every known attack of one party
+    widest_allowance: float = float("inf")  # the share of known attacks that one allowance may hide
+
+
+@dataclass(frozen=True, kw_only=True)
+class Family:
+    name: str
+    signature_id: int  # never changed or used again, since SIEM rules match on it
+    signature: str
+    category: str  # one of Suricata's classifications, which SIEMs already know
+    severity: int  # 1 is highest
+    techniques: tuple[str, ...] = ()  # MITRE ATT&CK
+    basis: Basis = "rule"  # of its findings, unless they say otherwise
+
+    label: str
+    deed: str  # goes between the attacker and the victim
+    risk: str  # to patients
+    innocent: str  # what looks the same and is no attack
+    steps: tuple[str, ...]  # what a person might do
+    summary: Callable[[Incident], str] = lambda incident: incident.reason
+    """An incident's whole reason. The incident that it is given has the reason of its strongest finding."""
+
+    grouped_by: Literal["attacker", "victim", "mac"] = "attacker"
+    own_incidents: int = 2  # so many attackers of one victim get an incident each, and all later ones share one more
+    crowd_seconds: int = 0  # for how long a closed incident still counts among those
+    announced_at: tuple[Sequence[int], Sequence[int]] = ((), ())  # numbers of attackers, and of victims, that are news
+    is_provisional: bool = False  # whether a finding of any other family takes over its incident
+    needs_baseline: bool = False  # whether it fires only with an accepted baseline or a site's rules
+
+    packets: Callable[[Incident], list[str]] = filters.conversation
+    """The terms of a Wireshark display filter for an incident."""
+    margins: Callable[[Incident], tuple[int, int]] = filters.margins
+    """The seconds before and after an incident that the filter takes in."""
+
+    log_label: str | None = None  # a pattern for this family in the labels that public flow logs carry
+    counts: Counts | None = None
+
+    @property
+    def modelled(self) -> Counts:
+        if self.counts is None:
+            raise ValueError(f"no tree finds the family {self.name}")
+        return self.counts
+
+    @property
+    def by_mac(self) -> bool:
+        """Whether its attacker may pose as another host, and so is known by its MAC and not by an address."""
+        return self.grouped_by == "mac"
+
+    def display_filter(self, incident: Incident) -> str:
+        return " && ".join([*self.packets(incident), *filters.period(incident, *self.margins(incident))])

@@ -1,0 +1,73 @@
+"""Port scans, host sweeps and OS probes: one sender tries many ports or hosts, and no conversation follows."""
+
+from collections import Counter
+from collections.abc import Mapping
+from ipaddress import ip_network
+
+from wardwatch.detections import filters
+from wardwatch.detections.family import Counts, Family
+from wardwatch.incidents import Incident
+from wardwatch.traffic import features as f
+
+_LEAST_PROBES = 3
+
+
+def _summary(incident: Incident) -> str:
+    if incident.victims == 1:
+        return incident.reason
+    some = f"among them some in {ip_network(f'{incident.victim}/{_prefix(incident.victim)}', strict=False)}"
+    return f"{incident.attacker} probed about {incident.victims:,} hosts, {some}. {incident.reason}"
+
+
+def _prefix(address: str) -> int:
+    return 64 if ":" in address else 24
+
+
+def _subnet(address: str) -> object:
+    return ip_network(f"{address}/64", strict=False) if ":" in address else address.rpartition(".")[0]
+
+
+def _probed(weights: Mapping[str, float]) -> list[str]:
+    """A scanner goes on with its ordinary work, and a host that it tried once in some other subnet is no victim."""
+    subnets, probes = {address: _subnet(address) for address in weights}, Counter[object]()
+    for address, weight in weights.items():
+        probes[subnets[address]] += round(weight)
+    return [address for address in weights if probes[subnets[address]] >= _LEAST_PROBES]
+
+
+FAMILY = Family(
+    name="scan",
+    signature_id=9_100_001,
+    signature="Network scan",
+    category="Detection of a Network Scan",
+    severity=3,
+    techniques=("T1046", "T1018"),
+    basis="model",
+    label="Scan",
+    deed="scanned",
+    risk="Some medical devices freeze or restart when they are probed, and a scan often comes before an intrusion.",
+    innocent="a vulnerability scanner, an inventory tool or a vendor's service laptop",
+    steps=(
+        "Ask clinical engineering whether the scanned devices still work and still report.",
+        "Find the source's switch port by its MAC, and ask its owner whether the scan was planned.",
+        "If it was not, and the source is no medical device, move it to a quarantine VLAN. Leave it powered on.",
+        "Look at the source's later incidents and new peers.",
+    ),
+    summary=_summary,
+    packets=lambda incident: filters.between(incident, with_arp=True),
+    log_label="scan",
+    counts=Counts(
+        trail=f.PROBES,
+        sign="probes",
+        inputs={
+            f.SENDER: f.at(
+                (f.HUNDRED, f.RUN), f.SILENT_HOSTS, f.SILENT_PORTS, f.NEIGHBOURS, f.EMPTY_PROBES, f.DARK_LOOKUPS
+            )
+        },
+        volumes={f.SENDER: f.at((f.TEN,), f.PEERS, f.SERVICES, f.FLOWS, f.REJECTIONS, f.ODD_FLAGS)},
+        size=f.at((f.RUN,), f.SILENT_SERVICES),
+        least_size=5,
+        party_counts=lambda row, role, is_mixed: (1, round(row[f.SILENT_HOSTS + f.RUN])),
+        involved=_probed,
+    ),
+)

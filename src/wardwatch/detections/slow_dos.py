@@ -1,0 +1,37 @@
+"""Slow denial of service: one sender opens many connections to a service and holds them."""
+
+from wardwatch.detections import filters
+from wardwatch.detections.family import Counts, Family
+from wardwatch.traffic import features as f
+
+FAMILY = Family(
+    name="slow_dos",
+    signature_id=9_100_003,
+    signature="Connections held open",
+    category="Attempted Denial of Service",
+    severity=1,
+    techniques=("T1499.002",),
+    basis="model",
+    label="Slow denial of service",
+    deed="held connections open to",
+    risk="The service may refuse devices that reconnect, while it still looks healthy to those that are connected.",
+    innocent="a gateway or client that leaks connections",
+    steps=(
+        "Check that the service takes new connections. If not, tell the wards that depend on it.",
+        "If the source is no clinical gateway, block it from this one service.",
+        "Close the held connections. Agree a restart with its clinical owner, since that drops every device.",
+        "Set an idle timeout, and a limit on each client's connections.",
+    ),
+    grouped_by="victim",
+    packets=lambda incident: filters.conversation(incident, by_victim=True),
+    margins=lambda incident: (480, 3600),  # held connections can be silent for very long
+    log_label="slow(loris|.?dos|.?read)",
+    counts=Counts(
+        trail=f.HOLDING,
+        sign="held_connections",
+        inputs={f.SENDER: (f.HELD, f.STARVED, f.HELD_FOR)},
+        size=(f.HELD, f.HELD_FOR),
+        least_size=8,
+        also_true=("flood",),
+    ),
+)

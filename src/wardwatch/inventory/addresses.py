@@ -1,0 +1,49 @@
+"""Addresses and MACs as the inventory spells them, and who made a MAC."""
+
+import socket
+from functools import lru_cache
+from ipaddress import ip_address, ip_network
+
+from wardwatch.packets import mac_text, to_address
+
+_CACHED = 1 << 14
+# Python's `is_private` also holds the ranges for documentation and benchmarks, which no site uses.
+_LOCAL = "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 169.254.0.0/16 127.0.0.0/8 fc00::/7 fe80::/10 ::1/128"
+_LOCAL_RANGES = {
+    version: [(int(one[0]), int(one[-1])) for one in map(ip_network, _LOCAL.split()) if one.version == version]
+    for version in (4, 6)
+}
+
+
+@lru_cache(_CACHED)
+def address_text(high: int, low: int) -> str:
+    return socket.inet_ntoa(low.to_bytes(8)[4:]) if (high, low >> 32) == (0, 0xFFFF) else str(to_address(high, low))
+
+
+@lru_cache(_CACHED)
+def link_id(vlan: int, mac: int) -> str:
+    return f"{vlan}/{mac_text(mac)}"
+
+
+@lru_cache(_CACHED)
+def is_local(address: str) -> bool:
+    """Whether the address is of a range that the internet does not route."""
+    parsed = ip_address(address)
+    number = int(parsed)
+    return any(first <= number <= last for first, last in _LOCAL_RANGES[parsed.version])
+
+
+def vendor_of(mac: str | None) -> str | None:
+    is_registered = mac and not int(mac[:2], 16) & 3
+    return _registrant(mac[:8]) if mac and is_registered else None
+
+
+@lru_cache(_CACHED)
+def _registrant(prefix: str) -> str | None:
+    import netaddr  # type: ignore[import-untyped]  # slow to load
+
+    try:
+        name = str(netaddr.OUI(prefix.replace(":", "-")).registration().org)
+    except netaddr.NotRegisteredError:
+        return None
+    return None if name in ("IEEE Registration Authority", "Private") else name  # which share or hide the prefix

@@ -1,0 +1,70 @@
+"""What the inventory knows of a device, and what it tells of its traffic. Times are seconds since 1970."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from wardwatch.incidents import Criticality
+
+UPLOAD_SECONDS = 600
+
+
+class Service(NamedTuple):
+    """What a device talks to."""
+
+    server: str  # a device's id or, for a host that is none, its address
+    protocol: str  # "TCP", "UDP" and so on
+    port: int
+
+
+@dataclass(slots=True)
+class Link:
+    first_seen: int
+    last_seen: int
+    application: str | None = None
+    busiest: int = 0  # the most bytes that the client has sent in one stretch of UPLOAD_SECONDS
+
+    def joined(self, other: "Link") -> "Link":
+        """With another record of the same link."""
+        seen = min(self.first_seen, other.first_seen), max(self.last_seen, other.last_seen)
+        return Link(*seen, self.application or other.application, max(self.busiest, other.busiest))
+
+
+@dataclass(slots=True)
+class Device:
+    """Its id is "VLAN/MAC" on the link, and "VLAN/address" behind a router. With no tag, the VLAN is 0."""
+
+    id: str
+    first_seen: int
+    last_seen: int
+    mac: str | None = None
+    vlan: int | None = None
+    addresses: tuple[str, ...] = ()  # the latest first
+    vendor: str | None = None
+    host_names: tuple[str, ...] = ()  # from DHCP and mDNS; for the store and the console only
+    equipment: tuple[str, ...] = ()  # such as "HL7 application: PUMP7" or "DICOM AE title: CT01"
+    applications: tuple[str, ...] = ()  # those of HL7, DICOM, MQTT and CoAP that it speaks
+    serves: tuple[str, ...] = ()  # such as "TCP 104"
+    links: dict[Service, Link] = field(default_factory=dict)  # those that it opened and that worked
+    name: str | None = None  # these three are from the asset list
+    ward: str | None = None
+    criticality: Criticality | None = None
+    is_listed: bool = False  # whether the asset list has it
+    longest_pause: int = 0  # between the times at which it was heard
+
+
+class Contact(NamedTuple):
+    """A conversation that works.
+
+    A client's service is told of within a second of when it first works and of when its application is recognised,
+    then about hourly while in use, and at least each minute while its client sends a megabyte or more.
+    """
+
+    time: int
+    client: Device | None  # none for a host on the internet
+    client_address: str
+    server: Device | None
+    server_address: str
+    vlan: int | None
+    service: Service
+    application: str | None  # "HL7", "DICOM", "MQTT", "CoAP", "SSH", "Telnet", "FTP", "SMB" or "RDP"
+    sent: int  # bytes from the client since the service was last told of

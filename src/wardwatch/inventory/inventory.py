@@ -1,0 +1,261 @@
+"""The inventory: from the tracker's observations to devices, contacts and notices."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+
+from wardwatch.incidents import Incident, Notice
+from wardwatch.inventory import naming
+from wardwatch.inventory.addresses import address_text, is_local, link_id, vendor_of
+from wardwatch.inventory.assets import Assets
+from wardwatch.inventory.devices import UPLOAD_SECONDS, Contact, Device, Link, Service
+from wardwatch.inventory.notices import Arrivals, Silences, is_silent
+from wardwatch.inventory.parties import with_devices
+from wardwatch.inventory.register import Register
+from wardwatch.packets import mac_text, protocol_name
+from wardwatch.protocols.applications import APPLICATIONS, MEDICAL
+from wardwatch.times import DAY
+from wardwatch.traffic.tracking.observations import END, HEARD, USE
+from wardwatch.traffic.tracking.tracker import Rows
+
+_REVIEW_SECONDS = 60
+_LINK_SILENT_SECONDS = 300
+_STORED_LAG_SECONDS = 900
+_MOST_COPIES = 2500  # for the store in one call, which bounds their memory. The rest come next
+_OF_HOSTS = "kind", "second", "vlan", "high", "low", "mac", "first", "last"
+_OF_USES = "server_high", "server_low", "server_mac", "protocol", "port", "application", "sent"
+
+
+class Inventory:
+    def __init__(self, assets: Assets | None = None) -> None:
+        self._register, self._arrivals, self._silences = Register(), Arrivals(), Silences()
+        self.devices = self._register.devices
+        self._assets = assets
+        self._heard = self._batch_start = self._listening_since = self._review = self._day = self._stretch = 0
+        self._uploads: dict[tuple[str, Service], int] = {}  # in this stretch
+
+    @property
+    def evictions(self) -> int:
+        """How many devices and links were given up or refused for lack of room."""
+        return self._register.evictions
+
+    def set_assets(self, assets: Assets | None) -> None:
+        self._assets = assets or Assets()
+        for device in self.devices.values():
+            self._look_up(device)
+
+    def events(self, rows: Rows, follows_links: bool = True) -> Iterator[Contact | Notice]:
+        """Take in a batch, before its incidents are named.
+
+        Who talks to whom matters only to a store or a policy, and is much of the work.
+        """
+        self._batch_start = self._heard
+        observations = rows.observations
+        is_link = (observations["kind"] == USE) & follows_links
+        uses = zip(*(observations[name][is_link].tolist() for name in _OF_USES), strict=True)
+        hosts = zip(*(observations[name].tolist() for name in _OF_HOSTS), strict=True)
+        for at, (kind, second, vlan, high, low, mac, first, last) in enumerate(hosts):
+            if second != self._heard:
+                yield from self._notices_until(second)
+                if not 0 < second - self._heard <= _LINK_SILENT_SECONDS:
+                    self._listening_since, self._review = second, (second // _REVIEW_SECONDS + 1) * _REVIEW_SECONDS
+                self._heard = second
+            if kind == END:
+                yield from self._arrivals.notices(second, is_end=True)
+                continue
+            address = address_text(high, low)
+            if kind == USE or (kind == HEARD and last == second):
+                device = self._device(address, mac, vlan or None, first, second)
+            else:  # a name, or a host's last word at the end of input: neither says who has the address now
+                device = self._register.find(address, mac, vlan or None)
+            if kind == USE:
+                if follows_links and (contact := self._contact(second, device, address, vlan or None, next(uses))):
+                    yield contact
+            elif device and kind == HEARD:
+                self._hear(device, last)
+            elif device:
+                name = observations[at]["name"]
+                self._name(device, kind, name["text"][: name["size"]].tobytes(), second)
+        yield from self._notices_until(rows.second)
+
+    def named(self, incident: Incident) -> Incident:
+        """With its devices, and the severity that their criticality gives it."""
+        return with_devices(incident, self._register, self._assets)
+
+    def changed(self, everything: bool = False) -> list[Device]:
+        """Copies, for another thread to store, of the devices that have changed since the last call.
+
+        That a device was heard again counts as a change only every quarter of an hour, so end a run with `everything`.
+        """
+        changed = self._register.changed
+        devices = list(self.devices.values() if everything else islice(changed.values(), _MOST_COPIES))
+        for device in devices:
+            changed.pop(device.id, None)
+            device.vendor = device.vendor or vendor_of(device.mac)
+        return devices if everything else [_copied(device) for device in devices]  # at the end nothing changes them
+
+    def removed(self) -> list[str]:
+        """The ids that have gone since the last call: evicted, or an address that has turned out to be a MAC's."""
+        ids = list(self._register.removed)
+        self._register.removed.clear()
+        return ids
+
+    def restore(self, devices: Iterable[Device]) -> None:
+        """Merge in stored devices, at the start or later."""
+        register, stored = self._register, sorted(devices, key=lambda device: (-device.last_seen, device.id))
+        for other in stored:
+            self._arrivals.waiting.pop(other.id, None)
+            self._arrivals.earliest = min(self._arrivals.earliest, other.first_seen)
+            if device := self.devices.get(other.id):
+                register.join(device, other)
+            elif register.add(device := _copied(other)):
+                del register.changed[device.id]
+                if is_silent(device, stored[0].last_seen - device.last_seen - _STORED_LAG_SECONDS):
+                    self._silences.told.add(device.id)  # by the last run
+                for at, address in enumerate(device.addresses):
+                    holder = register.holder(address, device.vlan)
+                    if (at == 0 or ":" in address) and not (holder and holder.mac and holder.vlan == device.vlan):
+                        register.let(address, (0, device.vlan, device))
+                self._look_up(device)
+        for other in stored:
+            if not other.mac and other.id in self.devices:
+                for address in other.addresses:
+                    self._absorb(address, 0)
+
+    def _device(self, address: str, mac: int, vlan: int | None, first: int, second: int) -> Device | None:
+        """The device that a real host is, unless that is on the internet."""
+        register = self._register
+        holder = register.holder(address, vlan)
+        if mac:
+            identity = link_id(vlan or 0, mac)
+            if holder and holder.id == identity:
+                return holder
+        elif holder or not (is_local(address) or (self._assets and self._assets.find(None, [address]))):
+            return holder
+        else:
+            identity = f"{vlan or 0}/{address}"
+        device = self.devices.get(identity)
+        if device is None:
+            device = Device(identity, first, first, mac_text(mac) if mac else None, vlan)
+            if not register.add(device):
+                return None
+            self._arrivals.add(device)
+        register.place(device, address, second)
+        self._absorb(address, second)
+        for one in (device, holder):
+            if one and one.id in self.devices:
+                self._look_up(one)
+        return device
+
+    def _absorb(self, address: str, second: int) -> None:
+        """What was known only by an address belongs to the device that turns out to have it on its link."""
+        register = self._register
+        holders = register.holders(address)
+        for vlan in [holder.vlan for holder in holders]:
+            other = self.devices.get(f"{vlan or 0}/{address}")
+            owners = sorted((holder for holder in holders if holder.mac), key=lambda holder: holder.vlan != vlan)
+            if other and owners:
+                device = owners[0]
+                if vlan != device.vlan:
+                    register.let(address, (second, vlan, None))
+                if not naming.own_name(device):
+                    register.named_at[device.id] = second
+                register.remove(other)
+                register.join(device, other)
+                if not self._arrivals.waiting.pop(other.id, None):
+                    self._arrivals.waiting.pop(device.id, None)
+
+    def _look_up(self, device: Device) -> None:
+        if self._assets is not None:
+            held = [address for address in device.addresses if self._register.holder(address, device.vlan) is device]
+            if self._assets.describe(device, held):
+                self._register.changed[device.id] = device
+        if device.criticality == "high":
+            self._silences.critical[device.id] = device
+        else:
+            self._silences.critical.pop(device.id, None)
+
+    def _hear(self, device: Device, second: int) -> None:
+        last = device.last_seen
+        if second > last:
+            device.last_seen = second
+            if second - last > device.longest_pause:  # of which only the part counts in which the sensor could hear
+                device.longest_pause = max(device.longest_pause, second - max(last, self._listening_since))
+            if second // _STORED_LAG_SECONDS != last // _STORED_LAG_SECONDS:
+                self._register.changed[device.id] = device
+            self._silences.told.discard(device.id)
+
+    def _name(self, device: Device, kind: int, raw: bytes, second: int) -> None:
+        name = "".join(filter(str.isprintable, raw.decode(errors="replace"))).strip()
+        if name and kind in naming.LABELS:
+            had_name = naming.own_name(device)
+            self._register.learn(device, "equipment", f"{naming.LABELS[kind]}: {name}")
+            if not had_name:
+                self._register.named_at[device.id] = second
+        elif name:
+            self._register.learn(device, "host_names", name)
+
+    def _contact(
+        self, second: int, client: Device | None, address: str, vlan: int | None, use: tuple[int, ...]
+    ) -> Contact | None:
+        high, low, mac, protocol, port, number, sent = use
+        register, server_address = self._register, address_text(high, low)
+        server = register.find(server_address, mac, vlan)
+        if client is None and server is None:
+            return None
+        application = APPLICATIONS.get(number)
+        service = Service(server.id if server else server_address, protocol_name(protocol), port)
+        link = client.links.get(service) if client else None
+        if link is None or link.application != application:
+            self._learn_roles(client, server, service, application)
+        if client:
+            link = link or self._new_link(client, service, server_address, second)
+            link.last_seen = max(link.last_seen, second)
+            if second // UPLOAD_SECONDS != self._stretch:
+                self._stretch, self._uploads = second // UPLOAD_SECONDS, {}
+            upload = self._uploads[client.id, service] = self._uploads.get((client.id, service), 0) + sent
+            if upload > link.busiest or (application and application != link.application):
+                link.busiest, link.application = max(upload, link.busiest), application or link.application
+                register.changed[client.id] = client
+        return Contact(second, client, address, server, server_address, vlan, service, application, sent)
+
+    def _learn_roles(
+        self, client: Device | None, server: Device | None, service: Service, application: str | None
+    ) -> None:
+        if server:
+            self._register.learn(server, "serves", f"{service.protocol} {service.port}".removesuffix(" 0"))
+        if application and application in MEDICAL.values():
+            for device in filter(None, (client, server)):
+                self._register.learn(device, "applications", application)
+
+    def _new_link(self, client: Device, service: Service, address: str, second: int) -> Link:
+        """A server that was known only by its address is no new peer when more is known of it."""
+        for server in (address, f"{client.vlan or 0}/{address}"):
+            if (former := Service(server, service.protocol, service.port)) in client.links:
+                return self._register.link(client, service, self._register.unlink(client, former))
+        return self._register.link(client, service, Link(second, second))
+
+    def _notices_until(self, second: int) -> Iterator[Notice]:
+        """Reviews fall on whole minutes, wherever batches end, and pause while the whole link is silent."""
+        while self._review <= min(second, self._heard + _LINK_SILENT_SECONDS) and self._heard:
+            now, self._review = self._review, self._review + _REVIEW_SECONDS
+            if now // DAY != self._day:
+                self._start_day(now)
+            for devices in (self._arrivals.waiting, self._silences.critical):
+                for gone in [identity for identity in devices if identity not in self.devices]:
+                    del devices[gone]
+            yield from self._arrivals.notices(now)
+            yield from self._silences.notices(now, self._listening_since)
+
+    def _start_day(self, second: int) -> None:
+        if self._day:
+            for device in self.devices.values():  # so that one outage does not set a device's pace for good
+                device.longest_pause -= device.longest_pause // 10
+        self._day = second // DAY
+        self._register.make_room(second)
+        self._register.forget_past(self._batch_start - DAY)  # a batch may span days, and its incidents have yet to ask
+        self._silences.told &= self.devices.keys()
+
+
+def _copied(device: Device) -> Device:
+    return replace(device, links={service: replace(link) for service, link in device.links.items()})

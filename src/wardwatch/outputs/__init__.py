@@ -1,0 +1,20 @@
+"""Where events go, and in what shape."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from wardwatch.incidents import Message
+
+TIMEOUT_SECONDS = 10.0
+"""For each step of a delivery over the network."""
+
+
+class Refused(Exception):
+    """These events will never be taken, however often they are sent."""
+
+
+class Output(Protocol):
+    def send(self, events: Sequence[Message]) -> None:
+        """Return once all were handed over as surely as the transport allows. OSError asks for another try."""
+
+    def close(self) -> None: ...

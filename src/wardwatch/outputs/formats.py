@@ -1,0 +1,47 @@
+"""An event as one line of JSON."""
+
+import json
+from dataclasses import replace
+from typing import Any, Literal
+
+from wardwatch.incidents import Health, Incident, Message, Notice
+from wardwatch.outputs import Refused, eve, ocsf
+
+Format = Literal["eve", "ocsf"]
+LONGEST_LINE = 60_000
+"""Log shippers tend to cut a line at 64 KiB."""
+
+_RECORDS = {"eve": eve.record, "ocsf": ocsf.record}
+_SHORTEST_REASON = 80
+
+
+def line(event: Message, format: Format, sensor: str, limit: int = LONGEST_LINE) -> str:
+    """ASCII with no control character. What would be longer than `limit` is shortened, and stays JSON."""
+    truncated = False
+    while len(text := json.dumps(_present(_RECORDS[format](event, sensor, truncated)))) > limit:
+        shorter = _shorter(event)
+        if shorter == event:
+            raise Refused(f"the event does not fit into {limit:,} bytes")
+        event, truncated = shorter, True
+    return text
+
+
+def _shorter(event: Message) -> Message:
+    if isinstance(event, Health):
+        return replace(event, failing=event.failing[:-1])
+    if isinstance(event, Notice) and len(event.devices) > 1:
+        return replace(event, devices=event.devices[: len(event.devices) * 3 // 4])
+    if len(event.reason) > _SHORTEST_REASON:
+        return replace(event, reason=event.reason[: len(event.reason) * 3 // 4] + "...")
+    if isinstance(event, Incident):
+        return replace(event, attacker_device=None, victim_device=None)
+    return replace(event, devices=())
+
+
+def _present(value: Any) -> Any:
+    """Both formats leave out what is not known."""
+    if isinstance(value, dict):
+        return {key: _present(inner) for key, inner in value.items() if inner is not None}
+    if isinstance(value, list):
+        return [_present(inner) for inner in value if inner is not None]
+    return value

@@ -1,0 +1,124 @@
+"""Proposing and accepting a baseline from a store. Running sensors pick it up from there."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, NamedTuple
+
+from wardwatch.inventory.baseline import Baseline, baseline_of, denied_links
+from wardwatch.inventory.implicated import Mark
+from wardwatch.inventory.rules import Rule
+
+if TYPE_CHECKING:
+    from wardwatch.sensor.store import DeviceEntry, Store
+
+EXAMPLES = 10
+
+_KEY, _SUMMARY = "baseline", "baseline summary"
+_ID = re.compile(r"\d+/[0-9a-f:.]*[0-9a-f]")
+
+
+class Section(NamedTuple):
+    title: str
+    total: int
+    entries: list[str]  # the first few, with their devices' names
+
+
+@dataclass(frozen=True)
+class Summary:
+    by: str
+    accepted: datetime
+    since: datetime  # the traffic that it was learned from
+    until: datetime
+    devices: int
+    sections: list[Section]
+
+
+@dataclass(frozen=True)
+class Status:
+    """New is what was first seen after the traffic of the accepted baseline; while there is none, everything."""
+
+    accepted: Summary | None
+    devices: int
+    links: int
+    new_devices: int
+    new_links: int
+    newest: list["DeviceEntry"]  # a few of the new devices
+
+
+def accepted_baseline(store: "Store") -> Baseline | None:
+    text = store.state(_KEY)
+    return None if text is None else Baseline.from_json(text)
+
+
+def baseline_status(store: "Store") -> Status:
+    """Quick at any size, since it reads neither the baseline nor any incident."""
+    accepted = None
+    if kept := store.state(_SUMMARY):
+        times = {name: datetime.fromisoformat(kept[name]) for name in ("accepted", "since", "until")}
+        accepted = Summary(**kept | times | {"sections": [Section(*section) for section in kept["sections"]]})
+    since = accepted.until + timedelta(seconds=1) if accepted else None
+    new = store.device_page(since=since, order="first_seen", limit=EXAMPLES)
+    return Status(
+        accepted, store.totals().devices, store.count_links(), new.total, store.count_links(since), new.devices
+    )
+
+
+def proposed_baseline(store: "Store", by: str, rules: Sequence[Rule] = ()) -> Baseline:
+    """Only a verdict of false alarm lets an incident's traffic in, and then only if it was not suppressed.
+
+    What a sensor saw against its own rules stays out, as does whatever `rules` deny.
+
+    It reads every incident, a page at a time, so its memory grows with the devices only. That can take minutes.
+    """
+
+    def marks() -> Iterator[Mark]:  # read last, so that an incident that is deleted meanwhile is still found
+        yield from store.marks()
+
+    devices = store.devices()  # first, so that no link is newer than the incidents
+    denied = set(denied_links(devices, rules) if rules else ())
+    for sensor, its_rules in store.rules().items():
+        denied.update(denied_links(store.devices(sensor), its_rules))
+    barred = (
+        one.incident for one in store.every_incident() if one.verdict != "false_alarm" or one.incident.suppressed_by
+    )
+    false_alarms = (one.incident for one in store.every_incident(verdict="false_alarm", suppressed=False))
+    return baseline_of(devices, by, barred, denied, marks(), false_alarms)
+
+
+def signed(proposed: Baseline, by: str) -> Baseline:
+    """As accepted now, by someone who may not be who proposed it."""
+    return replace(proposed, by=by, accepted=datetime.now(UTC).replace(microsecond=0))
+
+
+def accept_baseline(store: "Store", baseline: Baseline) -> None:
+    summary = asdict(summary_of(store, baseline))
+    times = {name: value.isoformat() for name, value in summary.items() if isinstance(value, datetime)}
+    store.put_states({_KEY: baseline.to_json(), _SUMMARY: summary | times})
+
+
+def summary_of(store: "Store", baseline: Baseline, most: int | None = EXAMPLES) -> Summary:
+    """With the first `most` entries of each section, or all."""
+    sections = [Section(title, len(entries), entries[:most]) for title, entries in _sections(baseline)]
+    names = store.device_names(id for section in sections for entry in section.entries for id in _ID.findall(entry))
+
+    def named(id: re.Match[str]) -> str:
+        name = names.get(id[0], "")
+        return id[0] if name in id[0] else f"{name} ({id[0]})"
+
+    for section in sections:
+        section.entries[:] = [_ID.sub(named, entry) for entry in section.entries]
+    since, until = (datetime.fromtimestamp(second, UTC) for second in (baseline.since, baseline.until))
+    return Summary(baseline.by, baseline.accepted, since, until, len(baseline.devices), sections)
+
+
+def _sections(baseline: Baseline) -> Iterator[tuple[str, list[str]]]:
+    yield "SMB, RDP, SSH and Telnet peers", sorted("{} to {}: {}".format(*each) for each in baseline.remote_access)
+    yield "File servers", sorted(baseline.file_servers)
+    yield "DICOM hosts", sorted(baseline.dicom_hosts)
+    yield "Devices' uses of the internet", sorted(map(": ".join, baseline.outbound))
+    yield "Internet peers of medical devices", sorted(map(": ".join, baseline.clouds))
+    yield "Services open to the internet", sorted(map(": ".join, baseline.inbound))
+    uploads = sorted((-size, key) for key, size in baseline.uploads.items() if not key.startswith("to "))
+    yield "Uploads", [f"{key}: {-size / 1e6:,.0f} MB in 10 minutes" for size, key in uploads]

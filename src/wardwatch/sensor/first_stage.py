@@ -1,0 +1,160 @@
+"""Stage 1: which scorers and envelopes each candidate goes to. A detector has them for each family and role."""
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wardwatch.bits import Records
+from wardwatch.errors import InputError
+from wardwatch.model.agent import Agent
+from wardwatch.model.detector import Allowance, Model
+from wardwatch.model.file import SHIPPED, SHIPPED_FOR_LOGS, load_model
+from wardwatch.model.forest import Forest
+from wardwatch.model.kernel import Kernel
+from wardwatch.model.novelty import Novelty
+from wardwatch.model.tree import Tree
+from wardwatch.sensor.allowances import POSITIONS, Allowances
+from wardwatch.traffic.features import FAMILIES, ROLES, SCHEMA, WIDTH
+from wardwatch.traffic.logs import LOG_SCHEMA
+from wardwatch.traffic.stream import Stream
+from wardwatch.traffic.tracking.tracker import Rows
+
+SHIPPED_MODELS = {SCHEMA: SHIPPED, LOG_SCHEMA: SHIPPED_FOR_LOGS}
+_INPUTS = {SCHEMA: "captures", LOG_SCHEMA: "flow logs"}
+SITE = "/site"
+"""Ends the name of a view's second scorer, which was learned from a site's verdicts. The higher score counts."""
+
+
+class Scorer(Protocol):
+    """Stage 1 for one family and role. Only trees and kernel models give reasons for their alerts."""
+
+    def probabilities(self, rows: NDArray[np.float32], picks: NDArray[np.int32]) -> NDArray[np.float64]:
+        """(picks, 2) for benign and attack, of the whole traffic rows that are numbered in `picks`."""
+
+
+class Detector(NamedTuple):
+    """What a sensor runs. Its parts go by `tree_name`, and read today's rows."""
+
+    scorers: Mapping[str, Scorer]
+    novelties: Mapping[str, Novelty]
+    agent: Agent | None = None
+    allowances: tuple[Allowance, ...] = ()
+
+
+class Scored(NamedTuple):
+    """For each candidate of a batch."""
+
+    views: NDArray[np.uint8]
+    scores: NDArray[np.float64]
+    outside: NDArray[np.bool_]  # whether its row lies outside the envelope of benign traffic
+
+
+def tree_name(family: int, role: int) -> str:
+    return f"{FAMILIES[family]}/{ROLES[role]}"
+
+
+VIEW_NUMBERS = {tree_name(*divmod(view, len(ROLES))): view for view in range(len(FAMILIES) * len(ROLES))}
+
+
+def views_of(candidates: Records) -> NDArray[np.uint8]:
+    """A number for each candidate's family and role."""
+    return np.asarray(candidates["trail"] * len(ROLES) + candidates["role"])
+
+
+def traffic_parts(model: Model) -> tuple[dict[str, Tree | Kernel | Forest], dict[str, Novelty]]:
+    """A model's scorers and envelopes, reading their columns from where today's rows hold them."""
+    if model.schema == "table":
+        raise InputError("the model was trained on a table, not on captures; use it with `wardwatch predict`")
+    if model.schema not in _INPUTS or not all(feature.name in POSITIONS for feature in model.features):
+        raise InputError(f"the model reads rows of schema {model.schema!r}, and captures give {SCHEMA!r}")
+    positions = [POSITIONS[feature.name] for feature in model.features]
+    scorers = {name: scorer.with_columns(positions) for name, scorer in model.scorers.items()}
+    return scorers, {name: novelty.with_columns(positions, WIDTH) for name, novelty in model.novelties.items()}
+
+
+def model_for(stream: Stream, model: Model | str | os.PathLike[str] | None) -> Model:
+    """The model that was given, or its file's, or else the shipped one that fits what the stream holds."""
+    chosen = model if isinstance(model, Model) else load_model(model or SHIPPED_MODELS[stream.schema])
+    check_schema(chosen, stream.schema)
+    return chosen
+
+
+def check_schema(model: Model, schema: str) -> None:
+    """A model of captures would misjudge flow logs, and the other way round."""
+    if model.schema in _INPUTS and model.schema != schema:
+        raise InputError(f"the model was trained on {_INPUTS[model.schema]}, and cannot judge {_INPUTS[schema]}")
+
+
+def detector_of(model: Model) -> Detector:
+    stored, novelties = traffic_parts(model)
+    scorers = {
+        name: stored[name]
+        for own, view in VIEW_NUMBERS.items()
+        for name in (own, own + SITE)
+        if name in stored and stored[name].classes == ("benign", FAMILIES[view // len(ROLES)])
+    }
+    if not scorers:
+        raise InputError("the model has no tree for any family of attack")
+    if model.agent and (model.agent.classes != 2 or model.agent.state == "paper"):
+        raise InputError("the model's agent was not trained on traffic")
+    if not all(allowance.view in VIEW_NUMBERS for allowance in model.allowances):
+        raise InputError("the model has an allowance for no known family and role")
+    return Detector(scorers, novelties, model.agent, model.allowances)
+
+
+class FirstStage:
+    def __init__(self, detector: Detector) -> None:
+        self.scorers: dict[int, list[Scorer]] = {}
+        for name, scorer in detector.scorers.items():
+            self.scorers.setdefault(VIEW_NUMBERS[name.removesuffix(SITE)], []).append(scorer)
+        self.allowances = Allowances(detector.allowances)
+        self.novelties = {
+            view: detector.novelties[name] for name, view in VIEW_NUMBERS.items() if name in detector.novelties
+        }
+
+    def ceilings(self, least: float) -> NDArray[np.float32]:
+        """(families, roles, WIDTH). A row under its view's scores at most `least`, and lies inside the envelope."""
+        ceilings = np.full((len(VIEW_NUMBERS), WIDTH), np.inf)
+        for view, novelty in self.novelties.items():
+            ceilings[view] = novelty.ceilings
+        for view, scorers in self.scorers.items():
+            for one in scorers:
+                ceilings[view] = (
+                    one.ceilings(ceilings[view], one.answers[:, 1] <= least) if isinstance(one, Tree) else -1
+                )
+        # Rows hold whole numbers, which float32 keeps exactly up to this.
+        whole = np.floor(np.where(np.isposinf(ceilings), np.inf, np.minimum(ceilings, 2**24)))
+        return whole.astype(np.float32).reshape(len(FAMILIES), len(ROLES), WIDTH)
+
+    def score(self, rows: Rows) -> Scored:
+        views, row_of = views_of(rows.candidates), rows.candidates["row"].copy()
+        scored = Scored(views, np.zeros(len(views)), np.zeros(len(views), np.bool_))
+        for view in np.flatnonzero(np.bincount(views)).tolist():
+            chosen = np.flatnonzero(views == view)
+            scored.scores[chosen], scored.outside[chosen] = self.score_view(view, rows.values, row_of[chosen])
+        return scored
+
+    def score_view(
+        self, view: int, values: NDArray[np.float32], picks: NDArray[np.int32]
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """The scores of the rows numbered in `picks`, and whether they lie outside the envelope."""
+        scores, novelty = np.zeros(len(picks)), self.novelties.get(view)
+        for scorer in self.scorers.get(view, ()):
+            np.maximum(scores, scorer.probabilities(values, picks)[:, 1], out=scores)
+        return scores, novelty.outside(values, picks) if novelty else np.zeros(len(picks), np.bool_)
+
+    def scorer_of(self, view: int, row: NDArray[np.float32]) -> Scorer:
+        """The one that gave a row its score."""
+        scorers = self.scorers[view]
+        if len(scorers) == 1:
+            return scorers[0]
+        return max(scorers, key=lambda scorer: scorer.probabilities(row[None], np.zeros(1, np.int32))[0, 1])
+
+    def allows(self, candidate: np.void, row: NDArray[np.float32]) -> bool:
+        if not self.allowances.views:
+            return False
+        name = tree_name(int(candidate["trail"]), int(candidate["role"]))
+        return name in self.allowances.views and self.allowances.cover_candidate(name, candidate, row)

@@ -1,0 +1,252 @@
+"""Turning flow records into a few packets each, which tell the tracker what the record tells and no more.
+
+A record says how a flow began and ended, and how much it carried. So a conversation becomes its opening, a sign of life
+now and then, and its close. Only packets that went unanswered, and pings, are repeated at their true mean rate.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from wardwatch.bits import Record, Records, item, layout, wide
+from wardwatch.jit import inlined, kernel, step
+from wardwatch.packets import (
+    ACK,
+    FIN,
+    GROUP,
+    PACKET,
+    PSH,
+    RST,
+    SECOND,
+    SYN,
+    TCP,
+    UDP,
+    Batch,
+    copy_address,
+    is_group,
+    is_icmp,
+    is_ipv4,
+)
+from wardwatch.traffic.flows import BACKWARD, FORWARD
+from wardwatch.traffic.logs.records import RECORD
+
+MOST_REPEATS = 4096
+MAX_OPEN = 1 << 18
+_MOST_SIGNS, _SIGN_GAP = 256, 30 * SECOND
+_ONE_SIDED = 50
+"""A flow with this many datagrams for each answer is not a conversation."""
+_LONGEST_LOGIN, _LOGIN_TIME = 8192, 120 * SECOND
+_HEADERS = 54
+_OPAQUE = bytes([23, 3, 3, 0])
+"""Every segment's content. It reads as TLS, so that the tracker does not judge messages that a log never held."""
+_OPAQUE_BYTES = len(_OPAQUE)
+_BATCH_PACKETS = 8192
+
+_OPEN = layout(
+    record=RECORD,
+    gap=np.int64,  # between repeats
+    repeats=np.int32,
+    done=np.int32,  # of the repeats
+    sent=(np.uint32, 2),  # each side's next sequence number
+    side=np.uint8,  # that repeats
+    flags=np.uint8,  # of a repeat
+    closer=np.uint8,
+    closing=np.uint8,  # the flags of the last packet, or 0 if there is none
+)
+_DUE = layout(time=np.int64, slot=np.int64)
+_STATE = layout(
+    open=(_OPEN, MAX_OPEN),
+    due=(_DUE, MAX_OPEN),  # a heap of the open flows, followed by the free slots
+    count=np.int64,
+    issued=np.int64,
+    now=np.int64,
+    flows=np.int64,
+    packets=np.int64,
+    filled=np.int64,
+    out=(PACKET, _BATCH_PACKETS),
+)
+
+
+def stand_ins(parts: Iterable[Records]) -> Iterator[Batch]:
+    """The packets, in time order, of records that come in order of their start."""
+    states = np.zeros(1, _STATE)
+    for records in parts:
+        yield from _batches(states, records, is_end=False)
+    yield from _batches(states, np.empty(0, RECORD), is_end=True)
+
+
+def _batches(states: Records, records: Records, is_end: bool) -> Iterator[Batch]:
+    at, done = 0, False
+    while not done:
+        at, done = _expand(states, records, at, is_end)
+        packets = states["out"][0, : states["filled"][0]].view(np.uint8).copy().view(PACKET)
+        yield Batch(np.array(list(_OPAQUE), np.uint8), packets, 0 if len(packets) else int(states["now"][0]))
+
+
+@kernel
+def _expand(states: Records, records: Records, at: int, is_end: bool) -> tuple[int, bool]:
+    state = states[0]
+    state.filled = 0
+    while state.filled + 8 <= _BATCH_PACKETS:
+        is_due = is_end or (at < len(records) and item(state.due, 0).time <= item(records, at).start)
+        # When too many flows are open, the one that is due next goes early.
+        if state.count and (is_due or state.count == MAX_OPEN):
+            _go_on(state, is_due)
+        elif at < len(records):
+            _begin(state, item(records, at))
+            at += 1
+        else:
+            return at, True
+    return at, False
+
+
+@step
+def _begin(state: Record, record: Record) -> None:
+    state.now = record.start
+    if not record.packets[FORWARD] and not record.packets[BACKWARD]:
+        return
+    if state.count == state.issued:
+        item(state.due, state.count).slot = state.issued
+        state.issued += 1
+    slot = item(state.due, state.count).slot
+    flow = item(state.open, slot)
+    state.flows += 1
+    flow.record = record
+    flow.sent[FORWARD] = flow.sent[BACKWARD] = state.flows * 7919
+    flow.done = flow.flags = flow.closing = 0
+    flow.side = FORWARD if record.packets[FORWARD] else BACKWARD
+    is_unsolicited = _open_connection(state, flow) if record.protocol == TCP else _open_exchange(state, flow)
+    others = max(wide(item(record.packets, flow.side)) - 1, 0)
+    repeats = others if is_unsolicited else min(others, record.duration // _SIGN_GAP, _MOST_SIGNS)
+    flow.gap, flow.repeats = record.duration // max(repeats, 1), min(repeats, MOST_REPEATS)
+    if flow.repeats or flow.closing:
+        time, at = _next_time(flow), state.count
+        state.count += 1
+        while at and item(state.due, (at - 1) // 2).time > time:
+            state.due[at] = item(state.due, (at - 1) // 2)
+            at = (at - 1) // 2
+        item(state.due, at).time, item(state.due, at).slot = time, slot
+
+
+@step
+def _open_exchange(state: Record, flow: Record) -> bool:
+    """Returns whether all its packets are to be repeated."""
+    record = flow.record
+    for side in (FORWARD, BACKWARD):
+        if item(record.packets, side):
+            _send(state, flow, side, 0, wide(item(record.size, side)))
+    asked, answered = wide(record.packets[FORWARD]), wide(record.packets[BACKWARD])
+    if answered > asked * _ONE_SIDED:
+        flow.side = BACKWARD
+    return bool(is_icmp(record) or max(asked, answered) > min(asked, answered) * _ONE_SIDED)
+
+
+@step
+def _open_connection(state: Record, flow: Record) -> bool:
+    """Returns whether it never became a conversation, so that all its packets are to be repeated."""
+    record = flow.record
+    ours, theirs = wide(record.flags[FORWARD]), wide(record.flags[BACKWARD])
+    first = wide(item(record.flags, flow.side))
+    if not _talks(record, wide(flow.side)):
+        flow.flags = first & ~RST if first & SYN and item(record.packets, flow.side) > 1 else first
+        _send(state, flow, wide(flow.side), wide(flow.flags), 0)
+        if flow.side == FORWARD and record.packets[BACKWARD]:
+            _send(state, flow, BACKWARD, ACK | (SYN if theirs & SYN else theirs & RST), 0)
+            if theirs & SYN and ours & RST:
+                _send(state, flow, FORWARD, RST, 0)
+        return not theirs & PSH
+    if ours & SYN:
+        _send(state, flow, FORWARD, SYN, 0)
+    if theirs & SYN:
+        _send(state, flow, BACKWARD, SYN | ACK, 0)
+    for side in (FORWARD, BACKWARD):
+        if item(record.packets, side):
+            has_data = item(record.flags, side) & PSH and not _is_successful_login(record)
+            _send(state, flow, side, ACK, max(wide(item(record.size, side)), _OPAQUE_BYTES) if has_data else 0)
+    flow.flags, flow.closer = ACK, FORWARD if ours & (FIN | RST) else BACKWARD
+    if (ours | theirs) & (FIN | RST):
+        flow.closing = ACK | (FIN if item(record.flags, flow.closer) & FIN else RST)
+    return False
+
+
+@inlined
+def _talks(record: Record, side: int) -> bool:
+    """Whether a side went on from a handshake, or was in the middle of a conversation."""
+    flags, is_alone = wide(item(record.flags, side)), not item(record.packets, 1 - side)
+    if not flags & ACK or (is_alone and item(record.packets, side) == 1):
+        return False
+    if flags & SYN:  # a server that only repeats its SYN-ACK shows the same flags as one that goes on
+        return bool(side == FORWARD or flags & (PSH | FIN))
+    is_turned_away = item(record.flags, 1 - side) & (RST | PSH | FIN | SYN) == RST
+    return bool(flags & PSH or not (is_turned_away or flags & (RST | FIN) == RST))
+
+
+@inlined
+def _is_successful_login(record: Record) -> bool:
+    """The tracker takes a short session with a login service for a guess, unless it is shown no data of it."""
+    carried = wide(record.packets[0]) * wide(record.size[0]) + wide(record.packets[1]) * wide(record.size[1])
+    is_login = wide(record.dst_port) in (21, 22, 23, 2323)
+    return bool(is_login and carried > _LONGEST_LOGIN and record.duration <= _LOGIN_TIME + SECOND)
+
+
+@inlined
+def _next_time(flow: Record) -> int:
+    return wide(flow.record.start + ((flow.done + 1) * flow.gap if flow.done < flow.repeats else flow.record.duration))
+
+
+@step
+def _go_on(state: Record, is_due: bool) -> None:
+    """Send the next packet of the flow at the top of the heap."""
+    slot = item(state.due, 0).slot
+    flow = item(state.open, slot)
+    if is_due:
+        state.now = item(state.due, 0).time
+    if flow.done < flow.repeats:
+        flow.done += 1
+        is_tcp = flow.record.protocol == TCP
+        if flow.flags == ACK and flow.gap >= _SIGN_GAP:  # one direction alone must show progress to be believed
+            flow.sent[1 - flow.side] += 1
+        _send(state, flow, wide(flow.side), wide(flow.flags), 0 if is_tcp else wide(item(flow.record.size, flow.side)))
+    else:
+        _send(state, flow, wide(flow.closer), wide(flow.closing), 0)
+        flow.closing = 0
+    time = _next_time(flow)
+    if flow.done == flow.repeats and not flow.closing:
+        state.count -= 1
+        last = item(state.due, state.count)
+        time, slot, last.slot = last.time, last.slot, slot
+    at = 0
+    while 2 * at + 1 < state.count:
+        child = 2 * at + 1
+        if child + 1 < state.count and item(state.due, child + 1).time < item(state.due, child).time:
+            child += 1
+        if item(state.due, child).time >= time:
+            break
+        state.due[at] = item(state.due, child)
+        at = child
+    item(state.due, at).time, item(state.due, at).slot = time, slot
+
+
+@step
+def _send(state: Record, flow: Record, side: int, flags: int, size: int) -> None:
+    record, packet = flow.record, item(state.out, state.filled)
+    state.filled += 1
+    state.packets += 1
+    packet.time, packet.digest = state.now, state.packets  # so that none is taken for a mirror port's copy
+    copy_address(packet.src, record.dst if side else record.src)
+    copy_address(packet.dst, record.src if side else record.dst)
+    packet.vlan, packet.protocol, packet.flags = record.vlan, record.protocol, flags
+    packet.size, packet.length = size, size + _HEADERS
+    packet.captured = _OPAQUE_BYTES if size and record.protocol == TCP else 0
+    packet.src_port = record.dst_port if side else record.src_port
+    packet.dst_port = record.src_port if side else record.dst_port
+    packet.type = packet.code = 0
+    if is_icmp(record):
+        packet.type, packet.src_port, packet.dst_port = record.src_port, 0, 0
+        if side:
+            packet.type = 0 if record.src_port == 8 else record.src_port + 1
+    packet.seq, packet.ack = item(flow.sent, side) - (flags & SYN != 0), item(flow.sent, 1 - side)
+    flow.sent[side] += size
+    # A log does not give the subnets, so a broadcast is told by its usual last byte.
+    is_broadcast = record.protocol == UDP and is_ipv4(packet.dst) and packet.dst.low & 255 == 255
+    packet.marks = GROUP if is_group(packet.dst) or (is_broadcast and not record.packets[BACKWARD]) else 0

@@ -1,0 +1,235 @@
+"""Which services each host uses, for the inventory. Probes and floods are no use of a service, and leave no trace."""
+
+from wardwatch.bits import Bytes, Record, item, keyed, mixed, u8, wide
+from wardwatch.jit import inlined, step
+from wardwatch.packets import FIN, GROUP, HEADLESS, RST, SYN, TCP, UDP, is_icmp, is_unspecified
+from wardwatch.protocols import applications, names
+from wardwatch.protocols.session import DICOM, HL7, OTHER, UNDECIDED
+from wardwatch.traffic import features as f
+from wardwatch.traffic import table
+from wardwatch.traffic.flows import BACKWARD, FORWARD
+from wardwatch.traffic.tracking import observations
+from wardwatch.traffic.tracking.devices import BOUND, LIKELY, link_key
+from wardwatch.traffic.tracking.sessions import ASSOCIATING, ESTABLISHED, IN_USE, NAMED
+from wardwatch.traffic.tracking.windows import caught_up
+
+_TELL_SECONDS, _TELL_BYTES, _BURST_BYTES = 3600, 1_000_000, 16_000_000
+_UPDATE_SECONDS, _UPDATE_BYTES = 30, 1 << 16
+_MEMORY_SECONDS = 2 * 3600
+_BOTH_WAYS = 3
+_OPENING_BYTES = 4096
+_BANNER_SECONDS = 2
+_TRIES, _TRY_SECONDS = 3, 2
+"""Datagrams that nobody answers are a service's once they have come this often, this far apart."""
+_DHCP_SERVER, _MDNS = 67, 5353
+# Past these, by the counts of a window, a host may be in a flood or a scan.
+_MOST_STRANGERS, _MOST_UNSOLICITED, _MOST_FLOWS, _MOST_PACKETS = 30, 100, 200, 5000
+
+
+@inlined
+def follow(
+    state: Record,
+    conversation: Record,
+    packet: Record,
+    payload: Bytes,
+    sender: Record,
+    receiver: Record,
+    direction: int,
+    is_new: bool,
+    is_unsolicited: bool,
+) -> None:
+    source, to_all = wide(item(conversation.hosts, direction)), packet.marks & GROUP != 0
+    host = item(state.hosts, source)
+    observations.hear(
+        state, source, host.own and not host.is_observed and _is_resident(state, conversation, host, packet, receiver)
+    )
+    application = conversation.application
+    if packet.protocol == TCP:
+        if packet.size and not packet.flags & (SYN | RST) and not packet.marks & HEADLESS:
+            _read_segment(state, conversation, payload, direction, is_unsolicited)
+    elif packet.protocol == UDP:
+        if packet.dst_port == _DHCP_SERVER or packet.src_port == _MDNS:
+            _read_host_name(state, packet, payload, source)
+        elif is_new:
+            conversation.application = applications.of_datagram(payload, wide(conversation.port))
+    if direction == FORWARD and not (is_unsolicited and packet.flags & SYN):
+        conversation.sent = min(wide(conversation.sent) + packet.size, _BURST_BYTES)
+
+    waited = (state.clock.now - conversation.use_updated) & 0xFFFF
+    if conversation.state & IN_USE:
+        is_due = (
+            waited >= _UPDATE_SECONDS
+            or conversation.sent >= _UPDATE_BYTES
+            or (conversation.sent and packet.flags & (FIN | RST))
+        )
+        if is_due or conversation.application != application:
+            _update(state, conversation, wide(packet.protocol), True)
+    elif packet.protocol == TCP:
+        has_data = conversation.sent or (packet.size and state.clock.now - conversation.opened >= _BANNER_SECONDS)
+        works = has_data and not is_unsolicited and not conversation.flow.flags & RST
+        if works and (conversation.flow.directions == _BOTH_WAYS or _is_credible(state, source, receiver, False)):
+            _update(state, conversation, TCP, True)
+    elif not to_all and packet.size and not is_icmp(packet) and not packet.marks & HEADLESS:
+        client = item(state.hosts, item(conversation.hosts, FORWARD))
+        if (client.born == 0 or client.is_observed or not is_unsolicited) and not is_unspecified(client.address):
+            _read_datagram(state, conversation, packet, sender, receiver, direction)
+
+
+@inlined
+def _read_segment(state: Record, conversation: Record, payload: Bytes, direction: int, is_unsolicited: bool) -> None:
+    if conversation.application == UNDECIDED:
+        if conversation.session.protocol > OTHER:
+            conversation.application = conversation.session.protocol
+        elif direction == FORWARD and conversation.sent < _OPENING_BYTES:
+            conversation.application = applications.of_segment(
+                payload, wide(conversation.port), wide(conversation.sent)
+            )
+    is_unnamed = conversation.application in (HL7, DICOM) and not conversation.state & NAMED << direction
+    # A lone segment could be anyone's, so it may not rename a device.
+    if is_unnamed and not (is_unsolicited and item(state.hosts, item(conversation.hosts, direction)).is_observed):
+        _read_equipment(state, conversation, payload, direction)
+
+
+@step
+def _read_equipment(state: Record, conversation: Record, payload: Bytes, direction: int) -> None:
+    source = wide(item(conversation.hosts, direction))
+    if conversation.application == HL7:
+        span = names.sending_application(payload)
+        observations.name(state, source, names.HL7_APPLICATION, payload, span)
+    else:
+        title, span = names.own_title(payload), (0, 0)
+        observations.name(state, source, names.AE_TITLE, payload, title)
+        is_data = len(payload) >= 2 and u8(payload, 0) == 4 and u8(payload, 1) == 0
+        if title[1] or (direction == FORWARD and conversation.state & ASSOCIATING and not is_data):
+            span = names.version_name(payload)
+            observations.name(state, source, names.IMPLEMENTATION, payload, span)
+            conversation.state |= ASSOCIATING
+        else:
+            conversation.state |= NAMED << direction
+        if direction == BACKWARD:  # images come next, in both directions
+            conversation.state |= NAMED | NAMED << BACKWARD
+    if span[1]:
+        conversation.state |= NAMED << direction
+
+
+@step
+def _read_host_name(state: Record, packet: Record, payload: Bytes, source: int) -> None:
+    if packet.src_port == _MDNS:
+        observations.name(state, source, names.MDNS_NAME, payload, names.mdns_host_name(payload, packet.src))
+        return
+    if is_unspecified(packet.src):
+        source = table.find(state.host_table, link_key(state, packet.src_mac, packet.vlan))
+    if source != table.NO_SLOT:
+        observations.name(state, source, names.DHCP_NAME, payload, names.dhcp_host_name(payload))
+
+
+@step
+def _is_credible(state: Record, slot: int, target: Record, is_answered: bool) -> bool:
+    """Whether to believe in a host that has completed no handshake. `target` is the window of the one it talks to."""
+    host = item(state.hosts, slot)
+    if host.is_observed:
+        return True
+    is_borrowed = host.binding == LIKELY and not host.own  # it comes straight from a MAC that has another address
+    return bool((host.born == 0 or (host.own and is_answered)) and not is_borrowed and not _is_beset(target))
+
+
+@inlined
+def _is_beset(receiver: Record) -> bool:
+    counts = caught_up(receiver).counts
+    return bool(
+        item(counts, f.UNKNOWN_PEERS + 2) > _MOST_STRANGERS or item(counts, f.UNSOLICITED + 1) > _MOST_UNSOLICITED
+    )
+
+
+@step
+def _is_resident(state: Record, conversation: Record, host: Record, packet: Record, receiver: Record) -> bool:
+    """Whether a host on the link has completed a handshake, or has stayed a while and sent ARP or a calm broadcast."""
+    if conversation.state & ESTABLISHED and conversation.flow.directions == _BOTH_WAYS:
+        return True
+    link = item(state.hosts, host.link)
+    has_stayed = link.is_link and link.mac == host.mac == packet.src_mac and link.born == 0
+    return bool(has_stayed and (host.binding == BOUND or (packet.marks & GROUP != 0 and not _is_beset(receiver))))
+
+
+@step
+def _read_datagram(
+    state: Record, conversation: Record, packet: Record, sender: Record, receiver: Record, direction: int
+) -> None:
+    if conversation.flow.directions == _BOTH_WAYS:
+        # Only the server's window as a receiver knows of a flood, and an answer comes with the other one.
+        slot = item(item(state.hosts, item(conversation.hosts, BACKWARD)).windows, f.RECEIVER)
+        client = wide(item(conversation.hosts, FORWARD))
+        is_answered = packet.dst_mac == item(state.hosts, client).mac  # the answer to a forged one goes to the router
+        if _is_credible(state, client, item(state.windows, slot), is_answered):
+            _update(state, conversation, wide(packet.protocol), True)
+    elif direction == FORWARD and _is_credible(state, wide(item(conversation.hosts, FORWARD)), receiver, False):
+        counts = caught_up(sender).counts
+        is_busy = item(counts, f.UNSOLICITED + 1) > _MOST_UNSOLICITED or item(counts, f.FLOWS + 2) > _MOST_FLOWS
+        if not is_busy and (conversation.stream.is_media or item(counts, f.PACKETS + 1) <= _MOST_PACKETS):
+            _update(state, conversation, wide(packet.protocol), False)
+
+
+@inlined
+def _key(state: Record, conversation: Record, is_tcp: bool) -> int:
+    pair = keyed(state.secret, conversation.flow.opener_key, conversation.peer_key)
+    return keyed(state.secret, pair, wide(conversation.port) << 1 | is_tcp) | 1
+
+
+@step
+def _update(state: Record, conversation: Record, protocol: int, works: bool) -> None:
+    now, key = state.clock.now, _key(state, conversation, protocol == TCP)
+    slot = table.find(state.use_table, key)
+    if slot == table.NO_SLOT:
+        slot = table.add(state.use_table, key, now)
+        use = item(state.uses, slot)
+        use.used = use.told = use.sent = use.application = use.tries = 0
+    use = item(state.uses, slot)
+    if not works and not use.told:
+        if now - use.used >= _TRY_SECONDS:
+            use.used, use.tries = now, use.tries + 1
+        if use.tries < _TRIES:
+            return
+    table.guard(state.use_table, slot)
+    use.used, use.sent = now, use.sent + conversation.sent
+    conversation.state, conversation.use_updated, conversation.sent = conversation.state | IN_USE, now & 0xFFFF, 0
+
+    observations.admit(state, wide(item(conversation.hosts, FORWARD)))
+    if conversation.flow.directions >> BACKWARD & 1:
+        observations.admit(state, wide(item(conversation.hosts, BACKWARD)))
+    client, server = (
+        item(state.hosts, item(conversation.hosts, FORWARD)),
+        item(state.hosts, item(conversation.hosts, BACKWARD)),
+    )
+    parties = mixed(client.mac * client.own, server.mac * server.own * 2 + server.is_observed)
+    is_recognised = conversation.application != UNDECIDED and conversation.application != use.application
+    is_news = parties != use.parties or (is_recognised and (use.application == UNDECIDED or now > use.told))
+    is_heavy = use.sent >= (_TELL_BYTES if now > use.told or conversation.flow.flags & (FIN | RST) else _BURST_BYTES)
+    if is_news or is_heavy or now - use.told >= _TELL_SECONDS:
+        use.application = conversation.application or use.application
+        observation = observations.add(state, observations.USE, client)
+        observation.server_high, observation.server_low = server.address.high, server.address.low
+        observation.server_mac = observations.own_mac(state, server)
+        observation.protocol, observation.port = protocol, conversation.port
+        observation.application, observation.sent = use.application, use.sent
+        use.told, use.parties, use.sent = now, parties, 0
+
+
+@inlined
+def let_go(state: Record, conversation: Record) -> None:
+    """A flow that is over leaves its last bytes to be told of with the next."""
+    if conversation.state & IN_USE and conversation.sent:
+        slot = table.find(state.use_table, _key(state, conversation, conversation.flow.flags != 0))
+        if slot != table.NO_SLOT:
+            item(state.uses, slot).sent += conversation.sent
+        conversation.sent = 0
+
+
+@step
+def forget_idle(state: Record) -> None:
+    now = state.clock.now
+    while table.is_due(state.use_table, now):
+        slot = table.pop(state.use_table)
+        if now - item(state.uses, slot).used > _MEMORY_SECONDS:
+            table.release(state.use_table, slot)
+        else:
+            table.requeue(state.use_table, slot, now)
