@@ -14,8 +14,8 @@ FIELDS = """
     ipv6.routing.nxt ipv6.dstopts.nxt arp.src.proto_ipv4 arp.dst.proto_ipv4 tcp.srcport tcp.dstport udp.srcport
     udp.dstport sctp.srcport sctp.dstport
 """.split()  # noqa: SIM905
-OPTIONS = ["ip.defragment:FAloose", "ipv6.defragment:FAloose", "tcp.desegment_tcp_streams:FAloose"]
-OPTIONS += ["tcp.analyze_sequence_numbers:FAloose"]
+OPTIONS = ["ip.defragment:FALSE", "ipv6.defragment:FALSE", "tcp.desegment_tcp_streams:FALSE"]
+OPTIONS += ["tcp.analyze_sequence_numbers:FALSE"]
 OTHER_LINKS = {"fddi", "nflog", "bluetooth"}
 
 
