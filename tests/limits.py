@@ -109,7 +109,7 @@ def kernel_inputs(count):
 
 
 def forest_classes(count):
-    forest.MAX_COLUMNS = 1 << 20
+    forest.arrays.MAX_COLUMNS = 1 << 20
     classes = tuple(f"c{at}" for at in range(count))
     return predicted(forest.Forest(classes, [1], [-1], [], [], [], [1], [1], [0], [1], np.zeros(count), [0]))
 
@@ -160,7 +160,7 @@ LIMITS = {
     model_header: (file.MAX_HEADER_BYTES, 2048),
     kernel_components: (kernel.MAX_COMPONENTS, 1),
     kernel_inputs: (kernel.MAX_INPUTS, 1),
-    forest_classes: (forest.MAX_CLASSES, 1),
+    forest_classes: (forest.arrays.MAX_CLASSES, 1),
     agent_units: (agent.MAX_UNITS, 1),
     agent_layers: (agent.MAX_LAYERS, 1),
     table_columns: (MAX_COLUMNS, 1),

@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from tests.evaluation.tables import shuffled, stream
 from wardwatch import Bench, Competitor, InputError, evaluate
-from wardwatch.evaluation import contest
+from wardwatch.evaluation import comparison
 from wardwatch.evaluation.checkpoints import Checkpoints
 from wardwatch.evaluation.competitors import BUILT_IN
 
@@ -89,8 +89,8 @@ def test_a_result_records_what_it_rests_on_and_repeats(tmp_path):
 
 
 def test_an_interrupted_run_resumes_unless_the_data_changed(tmp_path, monkeypatch):
-    fits, run_trial = [], contest.run_trial
-    monkeypatch.setattr(contest, "run_trial", lambda *given: fits.append(1) or run_trial(*given))
+    fits, run_trial = [], comparison.run_trial
+    monkeypatch.setattr(comparison, "run_trial", lambda *given: fits.append(1) or run_trial(*given))
 
     def interrupt(done, total):
         if done == 3:

@@ -7,7 +7,8 @@ import pytest
 from tests.export.building import STRICT, blanked, emulated, example, inputs_of, run
 from tests.export.models import CLASSES, FEATURES, hard_rows, small_model
 from wardwatch.model.detector import Feature, Model
-from wardwatch.model.forest import SHARES, Forest
+from wardwatch.model.forest import Forest
+from wardwatch.model.forest.arrays import SHARES
 from wardwatch.model.tree import Tree
 from wardwatch.tables.labelled import read_labelled
 from wardwatch.training.answers import predict_table

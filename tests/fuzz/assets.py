@@ -2,7 +2,7 @@
 
 from tests.fuzz.commands import outcome
 from tests.fuzz.values import spoiled_text
-from wardwatch.inventory.asset_file import read
+from wardwatch.inventory.asset_file import read_assets
 
 ASSETS = """MAC,IP address,Name,Ward,Criticality,WiFi MAC
 00:09:fb:61:88:e3,,"Pump 1, left",ICU,high,0009.fb61.88e4
@@ -16,4 +16,4 @@ def trial(dice, folder):
     path, text = folder / "assets.csv", dice.choice(["", "", "Equipment\n\n"]) + ASSETS
     content = spoiled_text(dice, text.replace(",", dice.choice(",,;\t")))
     path.write_bytes(content.replace(b"\n", dice.choice([b"\n", b"\r\n", b"\r"])))
-    return outcome(path, read, path)
+    return outcome(path, read_assets, path)

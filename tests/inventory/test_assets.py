@@ -3,7 +3,8 @@ import pytest
 from tests import frames as f
 from tests.inventory.listening import PUMP, Heard, visit
 from wardwatch.errors import InputError
-from wardwatch.inventory.assets import Asset, Assets, read_assets
+from wardwatch.inventory.asset_file import read_assets
+from wardwatch.inventory.assets import Asset, Assets
 
 HEADER = "MAC,IP,Name,Ward,Criticality\n"
 

@@ -6,7 +6,8 @@ import pytest
 
 from wardwatch.model.detector import Feature, Model
 from wardwatch.model.file import model_from_bytes, model_to_bytes
-from wardwatch.model.forest import ARRAYS, SHARES, SOFTMAX, Forest
+from wardwatch.model.forest import Forest
+from wardwatch.model.forest.arrays import ARRAYS, SHARES, SOFTMAX
 from wardwatch.model.forest.reasons import Tracer
 from wardwatch.model.rules import traced_reason
 

@@ -12,7 +12,7 @@ from wardwatch.model.file import load_model, model_to_bytes, save_model
 from wardwatch.model.rules import describe
 from wardwatch.tables.inputs import Reading
 from wardwatch.tables.labelled import read_labelled
-from wardwatch.training.auto import candidates, choosing, leaning, validation
+from wardwatch.training.auto import candidates, choosing, offsets, validation
 from wardwatch.training.auto.budget import Budget
 from wardwatch.training.auto.choosing import choose_on_table
 from wardwatch.training.auto.validation import folds_of
@@ -125,17 +125,17 @@ def test_a_budget_brings_in_smaller_kernel_models():
     assert (landmarks(False), landmarks(True)) == ([None], [40, 150, None])
 
 
-def test_a_leaning_model_answers_as_it_did_when_it_was_scored(tmp_path):
+def test_a_model_with_offsets_answers_as_it_did_when_it_was_scored(tmp_path):
     table = read(shuffled(600).filter((pl.col("label") != "scan") | (pl.col("noise") > 0.5)), tmp_path)
     model = train_on_table(table, "xgboost", Preparation(forest=ForestSettings("xgboost", {"n_estimators": 3})))
-    plain, counts, lean = Predictor(model).decide(table.rows), np.bincount(table.labels), leaning.Lean(1, -0.25)
-    save_model(lean.applied(model, counts), tmp_path / "model")
+    plain, counts, offset = Predictor(model).decide(table.rows), np.bincount(table.labels), offsets.Offset(1, -0.25)
+    save_model(offset.applied(model, counts), tmp_path / "model")
     said = Predictor(load_model(tmp_path / "model")).decide(table.rows).classes
-    assert said.tolist() == lean.classes(plain.probabilities, counts).tolist() != plain.classes.tolist()
+    assert said.tolist() == offset.classes(plain.probabilities, counts).tolist() != plain.classes.tolist()
 
 
 def test_where_doubt_among_attacks_drowns_benign_rows_the_winner_leans_to_benign(tmp_path, monkeypatch):
-    monkeypatch.setattr(leaning, "FEWEST_ROWS", 1)
+    monkeypatch.setattr(offsets, "FEWEST_ROWS", 1)
     only(monkeypatch, "xgboost, depth 4")
     random = np.random.default_rng(0)
     # Where x is 0, benign is the likeliest class by far, but less likely than all attacks together.

@@ -10,8 +10,8 @@ import numpy as np
 
 from wardwatch.errors import InputError
 from wardwatch.evaluation.checkpoints import Checkpoints
+from wardwatch.evaluation.comparison import OnProgress, run_comparison
 from wardwatch.evaluation.competitors import Competitor, competitors_of
-from wardwatch.evaluation.contest import OnProgress, run_contest
 from wardwatch.evaluation.exchange import write_folds
 from wardwatch.evaluation.frames import Frames
 from wardwatch.evaluation.results import Evaluation
@@ -97,7 +97,7 @@ class Bench:
         settings = {"reading": asdict(self._reading), "split": split.name, "class left out": leave_out}
         steps = Search(search, inner, measure)
         with self._frames.by_name(), workers_for(jobs, cluster) as workers:
-            return run_contest(title, split, competitors, steps, files, settings, checkpoints, on_progress, workers)
+            return run_comparison(title, split, competitors, steps, files, settings, checkpoints, on_progress, workers)
 
     def attack_classes(self) -> list[str]:
         """Those that can be left out, which takes some test rows of theirs."""

@@ -1,4 +1,4 @@
-"""What can be entered in a comparison: the product's kinds, the baselines, and any scikit-learn classifier."""
+"""What can be entered in a comparison: the product's kinds, the rivals, and any scikit-learn classifier."""
 
 import inspect
 import pkgutil
@@ -16,7 +16,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from wardwatch.errors import InputError
-from wardwatch.evaluation import baselines
+from wardwatch.evaluation import rivals
 from wardwatch.learn.forest.settings import MOST_ROWS
 
 SECOND_STAGES = ("history", "dqn", "threshold")
@@ -111,16 +111,16 @@ _BUILT_IN = (
     Competitor("hybrid", kind="hybrid", space=_TREE),
     Competitor("c45", kind="c45", space=_TREE),
     Competitor("kernel", kind="kernel", space=_KERNEL),
-    Competitor("logistic", baselines.logistic, space=baselines.LOGISTIC_SPACE, most_rows=_MANY),
-    Competitor("cart", baselines.cart, space=baselines.CART_SPACE, most_rows=_MANY),
-    Competitor("forest", baselines.forest, space=baselines.FOREST_SPACE, most_rows=MOST_ROWS["forest"]),
-    Competitor("xgboost", baselines.xgboost, space=baselines.XGBOOST_SPACE, most_rows=MOST_ROWS["xgboost"]),
-    Competitor("svm", baselines.svm, space=baselines.SVM_SPACE, most_rows=20_000, most_test_rows=_FEW // 2),
+    Competitor("logistic", rivals.logistic, space=rivals.LOGISTIC_SPACE, most_rows=_MANY),
+    Competitor("cart", rivals.cart, space=rivals.CART_SPACE, most_rows=_MANY),
+    Competitor("forest", rivals.forest, space=rivals.FOREST_SPACE, most_rows=MOST_ROWS["forest"]),
+    Competitor("xgboost", rivals.xgboost, space=rivals.XGBOOST_SPACE, most_rows=MOST_ROWS["xgboost"]),
+    Competitor("svm", rivals.svm, space=rivals.SVM_SPACE, most_rows=20_000, most_test_rows=_FEW // 2),
     *(
-        Competitor(f"mlp{len(layers)}", partial(baselines.mlp, layers), space=baselines.MLP_SPACE, most_rows=_FEW)
-        for layers in baselines.MLP_LAYERS
+        Competitor(f"mlp{len(layers)}", partial(rivals.mlp, layers), space=rivals.MLP_SPACE, most_rows=_FEW)
+        for layers in rivals.MLP_LAYERS
     ),
-    Competitor("vote", baselines.vote, space=baselines.VOTE_SPACE, most_rows=_FEW // 2),
+    Competitor("vote", rivals.vote, space=rivals.VOTE_SPACE, most_rows=_FEW // 2),
 )
 BUILT_IN = {competitor.name: competitor for competitor in _BUILT_IN}
 

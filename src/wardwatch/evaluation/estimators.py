@@ -12,7 +12,7 @@ from sklearn.compose import ColumnTransformer
 
 from wardwatch.errors import InputError
 from wardwatch.evaluation.answers import Answers
-from wardwatch.evaluation.baselines import Ensemble
+from wardwatch.evaluation.rivals import Ensemble
 from wardwatch.learn.forest.inputs import Inputs
 from wardwatch.tables.sheet import listed
 from wardwatch.tables.table import Column

@@ -15,7 +15,7 @@ from wardwatch.learn.dqn import Progress, Settings, Stream
 from wardwatch.learn.hybrid.fitting import Plan, fit_second_stage
 from wardwatch.learn.hybrid.folds import Picks, out_of_fold
 from wardwatch.model.file import model_to_bytes
-from wardwatch.model.hybrid import SecondStage
+from wardwatch.model.hybrid import DecisionRule
 from wardwatch.tables.table import Column, LabelledTable
 from wardwatch.training.first_stage import features_of
 from wardwatch.training.prediction import Predictor, decided
@@ -65,7 +65,7 @@ def fit(competitor: Competitor, training: LabelledTable, settings: Mapping[str, 
     if competitor.second is None:
         return Fitted(first, [])
     if competitor.second == "threshold":
-        return Fitted(_Staged(first, SecondStage(None, Settings().rewards.threshold)), [])
+        return Fitted(_Staged(first, DecisionRule(None, Settings().rewards.threshold)), [])
     if competitor.second == "dqn":
         plan = Plan(Settings(seed=seed), fallback=False)
         fitted = fit_second_stage(fit_and_score, training.rows, training.labels, features_of(training), slots, plan)
@@ -109,7 +109,7 @@ class _Product:
 class _Staged:
     """Any first stage under the hybrid's second."""
 
-    def __init__(self, first: Stage, second: SecondStage) -> None:
+    def __init__(self, first: Stage, second: DecisionRule) -> None:
         self._first, self._second = first, second
 
     def answer(self, rows: Rows, devices: Devices) -> Answers:

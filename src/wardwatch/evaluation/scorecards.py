@@ -16,7 +16,7 @@ from wardwatch.evaluation.splits import Split
 from wardwatch.evaluation.statistics import Record, wilson
 from wardwatch.evaluation.tallies import class_measures, measures, pooled, resampled, tally
 from wardwatch.evaluation.trials import Outcome, held_rows
-from wardwatch.learn.dqn.comparison import dealt, independent_units
+from wardwatch.learn.dqn.comparison import grouped, independent_units
 
 _CURVE_POINTS = 300
 _MOSTLY = 0.9
@@ -36,7 +36,7 @@ class Scorer:
         if split.groups is not None and not table.ordered:
             unit, units = "distinct rows", np.unique(split.groups[tested], return_inverse=True)[1]
         self._groups = np.zeros(len(table), np.intp)
-        self._groups[tested] = dealt(units, np.random.default_rng(folds[0].seed))
+        self._groups[tested] = grouped(units, np.random.default_rng(folds[0].seed))
         self._weights = resample(self._groups.max() + 1, folds[0].seed)
         self._are_independent = units.max() + 1 >= _MOSTLY * len(tested)
         self.resampled = f"{units.max() + 1:,} {unit}"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from wardwatch.errors import InputError
 from wardwatch.model.agent import Agent
 from wardwatch.model.detector import Feature, Model, Scorer
-from wardwatch.model.hybrid import SecondStage
+from wardwatch.model.hybrid import DecisionRule
 from wardwatch.model.novelty import Novelty
 from wardwatch.training.prediction import SCHEMA, Predictor, named
 
@@ -15,7 +15,7 @@ class Parts(NamedTuple):
     features: tuple[Feature, ...]
     fill: list[float] | None  # stage 1 reads these for missing and infinite values; novelty reads the row as it came
     first: Scorer
-    second: SecondStage | None  # with none, `most_likely` decides
+    second: DecisionRule | None  # with none, `most_likely` decides
     keeps_history: bool
     time: str | None  # the columns that order the rows and name their devices, where there is a history
     device: str | None

@@ -52,7 +52,8 @@ _UNSEEN = re.compile("[\u200b-\u200f\ufeff]")
 _TOTAL = re.compile(r"(grand |sub ?)?totals?:?|sum|count", re.IGNORECASE)
 
 
-def read(path: Path) -> Assets:
+def read_assets(path: Path) -> Assets:
+    """From a CSV file. One that cannot be used raises InputError."""
     headings, rows = _table(path)
     header = [folded(name) for name in headings]
     macs, addresses = (

@@ -1,9 +1,7 @@
 """A hospital's asset list."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from wardwatch.incidents import Criticality
 from wardwatch.inventory.devices import Device
@@ -36,10 +34,3 @@ class Assets:
         before = device.name, device.ward, device.criticality, device.is_listed
         device.name, device.ward, device.criticality, device.is_listed = listed
         return listed != before
-
-
-def read_assets(path: str | os.PathLike[str]) -> Assets:
-    """From a CSV file. One that cannot be used raises InputError."""
-    from wardwatch.inventory.asset_file import read  # Polars is slow to load
-
-    return read(Path(path))

@@ -17,8 +17,8 @@ from safetensors import SafetensorError
 from wardwatch.errors import InputError
 from wardwatch.model.agent import Agent
 from wardwatch.model.detector import Allowance, Feature, Model, Scorer
-from wardwatch.model.forest import ARRAYS as FOREST_ARRAYS
 from wardwatch.model.forest import Forest
+from wardwatch.model.forest.arrays import ARRAYS as FOREST_ARRAYS
 from wardwatch.model.kernel import ARRAYS as KERNEL_ARRAYS
 from wardwatch.model.kernel import Kernel
 from wardwatch.model.novelty import Novelty

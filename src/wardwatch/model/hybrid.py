@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from wardwatch.model.agent import Agent
 from wardwatch.model.detector import Scorer
 from wardwatch.model.novelty import Novelty
+from wardwatch.model.second_stage import SecondStage
 from wardwatch.model.tree import Tree
-from wardwatch.model.watch import Watch
 
 
-class SecondStage(NamedTuple):
+class DecisionRule(NamedTuple):
     agent: Agent | None  # with none, the threshold decides
     threshold: float
     envelope: Novelty | None = None  # with none, the agent's novelty is 0
@@ -26,8 +26,8 @@ class SecondStage(NamedTuple):
     def keeps_history(self) -> bool:
         return self.agent is not None and self.agent.state == "history"
 
-    def watch(self, devices: int) -> Watch:
-        return Watch(self.agent, devices if self.keeps_history else 0, self.threshold, self.envelope)
+    def start(self, devices: int) -> SecondStage:
+        return SecondStage(self.agent, devices if self.keeps_history else 0, self.threshold, self.envelope)
 
     def decide(
         self,
@@ -35,44 +35,44 @@ class SecondStage(NamedTuple):
         rows: NDArray[Any],
         slots: NDArray[Any] | None,
         leaves: Any = None,
-        watch: Watch | None = None,
+        stage: SecondStage | None = None,
     ) -> NDArray[np.void]:
-        """A `DECISION` for each row. `slots` count from 0. Histories start empty, unless a `watch` holds them."""
+        """A `DECISION` for each row. `slots` count from 0. Histories start empty, unless a `stage` holds them."""
         if not self.keeps_history:
             slots = None
-        watch = watch or self.watch(0 if slots is None else int(slots.max(initial=0)) + 1)
-        return watch.decide(probabilities, slots, rows=rows if self.envelope else None, leaves=leaves)
+        stage = stage or self.start(0 if slots is None else int(slots.max(initial=0)) + 1)
+        return stage.decide(probabilities, slots, rows=rows if self.envelope else None, leaves=leaves)
 
 
 class Stages:
     """A first stage and the second that reads it. Several threads may use it at once."""
 
-    def __init__(self, first: Scorer, second: SecondStage) -> None:
+    def __init__(self, first: Scorer, second: DecisionRule) -> None:
         self.first, self.second = first, second
         self._positions = _of_positions(first) if second.reads_leaves and isinstance(first, Tree) else None
-        self._spare: list[Watch] = []  # making one takes longer than judging a row
+        self._spare: list[SecondStage] = []  # making one takes longer than judging a row
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Stages, (self.first, self.second)
 
     def run(
-        self, rows: NDArray[Any], complete: NDArray[Any], slots: NDArray[Any] | None, watch: Watch | None = None
+        self, rows: NDArray[Any], complete: NDArray[Any], slots: NDArray[Any] | None, stage: SecondStage | None = None
     ) -> tuple[NDArray[np.float64], NDArray[np.void]]:
         """Stage 1's probabilities for the `complete` rows, and the `DECISION`s, whose novelty is that of `rows`.
 
-        With no `slots`, the rows are one device's. Histories start empty, unless a `watch` holds them.
+        With no `slots`, the rows are one device's. Histories start empty, unless a `stage` holds them.
         """
         probabilities = self.first.probabilities(complete)
         leaves = self._positions.probabilities(complete)[:, 1] if self._positions else None
-        if slots is not None and (watch or len(rows) > 1):
-            return probabilities, self.second.decide(probabilities, rows, slots, leaves, watch)
+        if slots is not None and (stage or len(rows) > 1):
+            return probabilities, self.second.decide(probabilities, rows, slots, leaves, stage)
         try:
-            watch = self._spare.pop()
+            stage = self._spare.pop()
         except IndexError:
-            watch = self.second.watch(1)
-        watch.forget(0)
-        decisions = self.second.decide(probabilities, rows, np.zeros(len(rows), np.int32), leaves, watch)
-        self._spare.append(watch)
+            stage = self.second.start(1)
+        stage.forget(0)
+        decisions = self.second.decide(probabilities, rows, np.zeros(len(rows), np.int32), leaves, stage)
+        self._spare.append(stage)
         return probabilities, decisions
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.jit import inlined, step
-from wardwatch.model.lanes import LANES, add_scaled, load, store, zeros
+from wardwatch.model.simd import SIMD_WIDTH, add_scaled, load, store, zeros
 
 Floats = NDArray[np.float32]
 NO_FLOOR = -np.inf
@@ -70,18 +70,18 @@ def best(values: NDArray[Any], start: int, stop: int) -> int:
 def multiply(left: Matrix, right: Matrix, out: Matrix, shape: tuple[int, int, int], floor: float) -> None:
     """`out = max(left @ right, floor)` for a shape of (rows, inner, columns). Only `left` may have `across` above 1."""
     rows, inner, columns = shape
-    for column in range(0, columns, LANES):
+    for column in range(0, columns, SIMD_WIDTH):
         count, row = columns - column, np.int64(0)
         # Four rows at once share each load and keep the multiplier busy. A row's sum is the same either way.
         while row + 4 <= rows:
             a = b = c = d = zeros()
             for i in range(inner):
-                lanes = load(right.values, right.start + i * right.down + column, count)
+                vector = load(right.values, right.start + i * right.down + column, count)
                 at = left.start + row * left.down + i * left.across
-                a = add_scaled(a, lanes, left.values[np.uint64(at)])
-                b = add_scaled(b, lanes, left.values[np.uint64(at + left.down)])
-                c = add_scaled(c, lanes, left.values[np.uint64(at + 2 * left.down)])
-                d = add_scaled(d, lanes, left.values[np.uint64(at + 3 * left.down)])
+                a = add_scaled(a, vector, left.values[np.uint64(at)])
+                b = add_scaled(b, vector, left.values[np.uint64(at + left.down)])
+                c = add_scaled(c, vector, left.values[np.uint64(at + 2 * left.down)])
+                d = add_scaled(d, vector, left.values[np.uint64(at + 3 * left.down)])
             at = out.start + row * out.down + column
             store(out.values, at, count, a, floor)
             store(out.values, at + out.down, count, b, floor)
@@ -91,7 +91,7 @@ def multiply(left: Matrix, right: Matrix, out: Matrix, shape: tuple[int, int, in
         while row < rows:
             a = zeros()
             for i in range(inner):
-                lanes = load(right.values, right.start + i * right.down + column, count)
-                a = add_scaled(a, lanes, left.values[np.uint64(left.start + row * left.down + i * left.across)])
+                vector = load(right.values, right.start + i * right.down + column, count)
+                a = add_scaled(a, vector, left.values[np.uint64(left.start + row * left.down + i * left.across)])
             store(out.values, out.start + row * out.down + column, count, a, floor)
             row += 1

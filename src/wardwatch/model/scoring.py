@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from wardwatch.jit import inlined, kernel, step
 from wardwatch.model.calling import copy, dense, entry, on_stack, strided
-from wardwatch.model.crown import GAP, MAX_SPLITS, SPLIT, land, sweep
 from wardwatch.model.network import best
-from wardwatch.model.panels import PANEL, lay
+from wardwatch.model.row_blocks import BLOCK_ROWS, copy_block
+from wardwatch.model.top_splits import GAP, MAX_SPLITS, SPLIT, pass_splits, write_stops
 
 # Unsigned indices spare each look-up Numba's test for a negative one. A leaf is its own first child, and has an
 # infinite threshold, so a walk may run on past its end. `label` is the likeliest class.
@@ -24,10 +24,10 @@ FORK = np.dtype([("share", np.float64), ("node", np.uint32)], align=True)
 MISSING = -1
 
 _CURSOR = np.dtype([("row", np.int64), ("node", np.uint32), ("turn", np.uint32)], align=True)
-_BLOCK = 8 * PANEL
+_CHUNK = 8 * BLOCK_ROWS
 _STRIDE = 3  # levels that a row goes down before it is asked whether it has arrived
-_new_cursors, _new_stops = on_stack((_BLOCK,), _CURSOR), on_stack((_BLOCK,), np.uint32)
-_new_values, _new_gaps = on_stack((MAX_SPLITS, PANEL)), on_stack((MAX_SPLITS, PANEL), np.uint8)
+_new_cursors, _new_stops = on_stack((_CHUNK,), _CURSOR), on_stack((_CHUNK,), np.uint32)
+_new_values, _new_gaps = on_stack((MAX_SPLITS, BLOCK_ROWS)), on_stack((MAX_SPLITS, BLOCK_ROWS), np.uint8)
 
 
 class Layout(NamedTuple):
@@ -36,9 +36,9 @@ class Layout(NamedTuple):
     nodes: NDArray[np.void]
     shares: NDArray[np.float64]  # (nodes,) each node's part of its parent's weight
     answers: NDArray[np.float64]  # (nodes, classes)
-    crown: NDArray[np.void]
-    crown_nodes: NDArray[np.uint32]
-    crown_columns: NDArray[np.uint32]  # the column of each of the crown's inputs
+    top: NDArray[np.void]
+    top_nodes: NDArray[np.uint32]
+    top_columns: NDArray[np.uint32]  # the column of each of the top splits' inputs
 
 
 def branch_of(node: Any, value: float) -> int:
@@ -64,9 +64,9 @@ def score(
     nodes: NDArray[np.void],
     shares: NDArray[np.float64],
     answers: NDArray[np.float64],
-    crown: NDArray[np.void],
-    crown_nodes: NDArray[np.uint32],
-    crown_columns: NDArray[np.uint32],
+    top: NDArray[np.void],
+    top_nodes: NDArray[np.uint32],
+    top_columns: NDArray[np.uint32],
     rows: NDArray[Any],
     picks: NDArray[np.int32],
     forks: NDArray[np.void],
@@ -80,13 +80,13 @@ def score(
     gets the likeliest class instead, and the one row of `out` serves for sums. The layout comes as loose arrays because
     Numba takes many microseconds to unpack a named tuple.
     """
-    tree = Layout(nodes, shares, answers, crown, crown_nodes, crown_columns)
+    tree = Layout(nodes, shares, answers, top, top_nodes, top_columns)
     cursors, stops, total = _new_cursors(rows), _new_stops(rows), len(found) or len(out)
-    for start in range(0, total, _BLOCK):
-        count, moving = min(_BLOCK, total - start), np.uint64(0)
-        swept = 0 if len(picks) else count - count % PANEL
-        for turn in range(0, swept, PANEL):
-            _pass_crown(tree, rows, start + turn, stops[turn:])
+    for start in range(0, total, _CHUNK):
+        count, moving = min(_CHUNK, total - start), np.uint64(0)
+        swept = 0 if len(picks) else count - count % BLOCK_ROWS
+        for turn in range(0, swept, BLOCK_ROWS):
+            _pass_top(tree, rows, start + turn, stops[turn:])
         for turn in range(swept, count):
             stops[turn] = 0
             if len(picks) and not 0 <= picks[start + turn] < len(rows):
@@ -118,14 +118,14 @@ def score(
 
 
 @inlined
-def _pass_crown(tree: Layout, rows: NDArray[Any], start: int, stops: NDArray[np.uint32]) -> None:
-    """Take the panel of rows at `start` as far as the crown goes."""
+def _pass_top(tree: Layout, rows: NDArray[Any], start: int, stops: NDArray[np.uint32]) -> None:
+    """Take the block of rows at `start` through the top splits."""
     values, gaps = _new_values(rows), _new_gaps(rows)
-    lay(rows, start, tree.crown_columns, values)
-    for at in range(len(tree.crown_columns)):
-        for i in range(PANEL):
+    copy_block(rows, start, tree.top_columns, values)
+    for at in range(len(tree.top_columns)):
+        for i in range(BLOCK_ROWS):
             gaps[at, i] = GAP if np.isnan(values[at, i]) else 0
-    land(sweep(tree.crown, values, gaps), tree.crown_nodes, stops)
+    write_stops(pass_splits(tree.top, values, gaps), tree.top_nodes, stops)
 
 
 @inlined

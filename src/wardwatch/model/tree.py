@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from wardwatch.model.calling import read_only
 from wardwatch.model.checks import check_picks, check_rows, check_width
-from wardwatch.model.crown import LEAST_SHARE, crowns_of, heaviest
 from wardwatch.model.scoring import FORK, MISSING, NODE, Layout, branch_of, scorer
+from wardwatch.model.top_splits import LEAST_SHARE, heaviest, top_splits_of
 
 LEAF = -1
 ARRAYS = {"column": np.int32, "threshold": np.float64, "branches": np.int32, "counts": np.float64}
@@ -188,8 +188,8 @@ class Tree:
         busy = np.flatnonzero(~is_leaf & ~np.isnan(self.threshold) & (weights >= LEAST_SHARE * weights[0]))
         chosen = heaviest(root, busy, self._first_child, weights)
         columns, inputs = np.unique(nodes["column"][chosen], return_inverse=True)
-        crown = crowns_of(root, chosen, self._first_child[chosen], inputs, self.threshold[chosen])
-        return Layout(*map(read_only, (nodes, weights / weights[self._parent], answers, *crown[:2], columns)))
+        top = top_splits_of(root, chosen, self._first_child[chosen], inputs, self.threshold[chosen])
+        return Layout(*map(read_only, (nodes, weights / weights[self._parent], answers, *top[:2], columns)))
 
     def _check_shape(self) -> None:
         if self.column.ndim != 1 or not self.column.shape == self.threshold.shape == self.branches.shape:

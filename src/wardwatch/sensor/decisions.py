@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from wardwatch.model.agent import THRESHOLD
 from wardwatch.model.novelty import Novelty
-from wardwatch.model.watch import Watch
+from wardwatch.model.second_stage import SecondStage
 from wardwatch.recent import Recent
 from wardwatch.sensor.envelopes import LEARNING_SECONDS, Deviation, Envelopes
 from wardwatch.sensor.families import ANOMALY
@@ -74,7 +74,7 @@ class DecisionStage:
     def use(self, detector: Detector) -> None:
         """Devices keep their baselines. Their histories were of the old detector's scores, and start again."""
         self._first = FirstStage(detector)
-        self._watch = Watch(detector.agent, _MAX_RUNS) if detector.agent else None
+        self._watch = SecondStage(detector.agent, _MAX_RUNS) if detector.agent else None
         self._has_history = self._watch is not None or self._steps is not None
         self._least = LEAST_SCORE if self._has_history else THRESHOLD
         self.ceilings = self._first.ceilings(self._least)

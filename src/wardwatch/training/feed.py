@@ -49,7 +49,7 @@ class Feed:
         self._named = itemgetter(*(feature.name for feature in self._read))
         nominal = ((at, feature.categories) for at, feature in enumerate(self._read) if feature.categories)
         self._nominal = [(at, _Numbers(names, any_case=isinstance(model, Model))) for at, names in nominal]
-        self._watch, self._room = self._predictor.watch(devices), devices
+        self._stage, self._room = self._predictor.start(devices), devices
         self._slots: OrderedDict[Hashable, int] = OrderedDict()
         self._row, self._slot = np.empty((1, len(columns))), np.zeros(1, np.int32)
 
@@ -62,13 +62,13 @@ class Feed:
             self._row[0] = list(map(_number, self._read, cells))
         if self._predictor.keeps_history:
             self._slot[0] = self._slot_of(_key(device))
-        classes, scores, alerts, _ = self._predictor.decide(self._row, self._slot, self._watch)
+        classes, scores, alerts, _ = self._predictor.decide(self._row, self._slot, self._stage)
         return Answer(self._classes[classes.item()], scores.item(), alerts.item())
 
     def forget(self, device: Hashable = None) -> None:
         """Start this device's history again."""
-        if self._watch and (device := _key(device)) in self._slots:
-            self._watch.forget(self._slots[device])
+        if self._stage and (device := _key(device)) in self._slots:
+            self._stage.forget(self._slots[device])
 
     def _cells(self, row: Any) -> Any:
         if isinstance(row, dict) or (self._by_name and hasattr(row, "keys")):

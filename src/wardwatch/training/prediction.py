@@ -11,10 +11,10 @@ from wardwatch.model.answering import choose, choose_by_leaf, reweigh
 from wardwatch.model.detector import Model, Scorer
 from wardwatch.model.forest import Forest
 from wardwatch.model.forest.reasons import Tracer
-from wardwatch.model.hybrid import SecondStage, Stages
+from wardwatch.model.hybrid import DecisionRule, Stages
 from wardwatch.model.rules import row_reason, traced_reason
+from wardwatch.model.second_stage import SecondStage
 from wardwatch.model.tree import Tree
-from wardwatch.model.watch import Watch
 
 SCHEMA = "table"
 TREE = "classes"
@@ -44,15 +44,15 @@ class Predictor:
         self._tracer: Tracer | None = None
 
     def decide(
-        self, rows: NDArray[np.float64], devices: NDArray[np.int32] | None = None, watch: Watch | None = None
+        self, rows: NDArray[np.float64], devices: NDArray[np.int32] | None = None, stage: SecondStage | None = None
     ) -> Decisions:
         """Judge rows in the order in which they happened, by default as one device's.
 
-        Histories start empty, unless a `watch` holds those of these `devices`.
+        Histories start empty, unless a running `stage` holds those of these `devices`.
         """
         complete = filled(rows, self._fill)
         if self._stages is not None:
-            return decided(*self._stages.run(rows, complete, devices, watch))
+            return decided(*self._stages.run(rows, complete, devices, stage))
         if self._leaves is None or not isinstance(self.first, Tree):
             return most_likely(self.first.probabilities(complete))
         probabilities, classes = self.first.reach(complete)
@@ -60,17 +60,17 @@ class Predictor:
         choose_by_leaf(*self._leaves, probabilities, classes, scores, alerts)
         return Decisions(classes, scores, alerts, probabilities)
 
-    def watch(self, devices: int) -> Watch | None:
+    def start(self, devices: int) -> SecondStage | None:
         """Room for the histories of the devices that are numbered below `devices`."""
-        return self.second.watch(devices) if self.second else None
+        return self.second.start(devices) if self.second else None
 
     def in_batches(
         self, rows: NDArray[np.float64], devices: NDArray[np.int32], size: int | None = None
     ) -> Iterator[Decisions]:
         """The answers of `decide`, a few rows at a time."""
-        watch = self.watch(int(devices.max(initial=0)) + 1)
+        stage = self.start(int(devices.max(initial=0)) + 1)
         size = size or max(min(BATCH_ROWS, _BATCH_CELLS // len(self.first.classes)), 1)
-        return (self.decide(rows[batch], devices[batch], watch) for batch in batches(len(rows), size))
+        return (self.decide(rows[batch], devices[batch], stage) for batch in batches(len(rows), size))
 
     def reason(self, row: NDArray[np.float64], label: int) -> str:
         """For a row that raised an alert. A forest is quickest if it is asked about one class after another."""
@@ -129,7 +129,7 @@ def table_scorer(model: Model) -> Scorer:
     return model.scorers[TREE]
 
 
-def _second_stage(model: Model) -> SecondStage:
+def _second_stage(model: Model) -> DecisionRule:
     threshold = model.settings.get("threshold")
     if not isinstance(threshold, float) or not 0 < threshold < 1:
         raise InputError("the model is damaged: its threshold is not between 0 and 1")
@@ -137,7 +137,7 @@ def _second_stage(model: Model) -> SecondStage:
         raise InputError("the model is damaged: its agent and its tree have different classes")
     if model.agent and model.agent.state == "paper" and TREE not in model.trees:
         raise InputError("the model is damaged: its agent reads a tree's leaves, and it has no tree")
-    return SecondStage(model.agent, threshold, model.novelties.get(ENVELOPE))
+    return DecisionRule(model.agent, threshold, model.novelties.get(ENVELOPE))
 
 
 def named(model: Model, key: str) -> str | None:

@@ -8,7 +8,7 @@ from wardwatch.evaluation.checkpoints import Checkpoints
 from wardwatch.evaluation.papers.hybrid import protocols, published
 from wardwatch.evaluation.papers.hybrid.document import document_of
 from wardwatch.evaluation.papers.hybrid.findings import findings
-from wardwatch.evaluation.papers.hybrid.policies import baseline_rewards, episode_reward
+from wardwatch.evaluation.papers.hybrid.policies import episode_reward, rival_rewards
 from wardwatch.evaluation.papers.hybrid.protocols import Runner
 from wardwatch.evaluation.papers.hybrid.study import Size, run_study
 from wardwatch.evaluation.papers.hybrid.tasks import tasks_of
@@ -75,7 +75,7 @@ def test_an_interrupted_run_does_not_train_its_agent_again(study, tmp_path, monk
 
 
 def test_rewards_follow_equations_3_and_4():
-    rewards = baseline_rewards(PAPER, 0)
+    rewards = rival_rewards(PAPER, 0)
     assert set(rewards["ceiling"]) == {2 * 250 + 250}
     assert set(rewards["static"]) == {-3 * 250 + 250}
     assert rewards["random"].mean() == pytest.approx(-125, abs=4)

@@ -13,7 +13,8 @@ from wardwatch.export.parts import parts_of
 from wardwatch.learn.dqn import Settings
 from wardwatch.learn.hybrid.fitting import Plan
 from wardwatch.model.detector import Feature, Model
-from wardwatch.model.forest import SHARES, SOFTMAX, Forest
+from wardwatch.model.forest import Forest
+from wardwatch.model.forest.arrays import SHARES, SOFTMAX
 from wardwatch.model.tree import LEAF, Tree
 from wardwatch.tables.inputs import Reading
 from wardwatch.tables.labelled import read_labelled

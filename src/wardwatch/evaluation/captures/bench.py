@@ -11,14 +11,14 @@ import numpy as np
 from wardwatch.errors import InputError
 from wardwatch.evaluation.captures import fitting, wording
 from wardwatch.evaluation.captures.fitting import Fit, Sample
-from wardwatch.evaluation.captures.origins import Fold, Origins, deal, find_origins, refuse_copies
+from wardwatch.evaluation.captures.origins import Fold, Origins, find_origins, into_folds, refuse_copies
 from wardwatch.evaluation.captures.run import Run
 from wardwatch.evaluation.captures.scorecards import COMPARED, scorecards
 from wardwatch.evaluation.captures.scoring import SCORED
 from wardwatch.evaluation.captures.trials import Sides, fold_results
 from wardwatch.evaluation.checkpoints import Checkpoints
+from wardwatch.evaluation.comparison import OnProgress
 from wardwatch.evaluation.competitors import Competitor, check_names
-from wardwatch.evaluation.contest import OnProgress
 from wardwatch.evaluation.provenance import provenance
 from wardwatch.evaluation.resampling import FEWEST_UNITS
 from wardwatch.evaluation.results import Cost, Evaluation, Part
@@ -57,35 +57,35 @@ def evaluate_captures(
     if not names or not seeds:
         raise InputError("an evaluation needs at least one detector and one seed")
     origins = find_origins(paths)
-    captures, dealt = origins.of(list(origins.captures)), deal(list(origins.captures), folds)
+    captures, held_out = origins.of(list(origins.captures)), into_folds(list(origins.captures), folds)
     if competitors and len(origins.captures) < 2 and not simulate:
         raise InputError(f"{captures[0]}: one origin leaves nothing to train on; add other captures, or --simulate")
     schema = schema_of(captures)
     files = [file or SHIPPED_MODELS[schema] for file in given]
     fitted = [_ready(file, captures, schema) for file in files]
     described = {competitor.name: competitor.description for competitor in competitors}
-    settings = {"detectors": described, "folds": len(dealt), "simulate": simulate, "search": search}
+    settings = {"detectors": described, "folds": len(held_out), "simulate": simulate, "search": search}
     record = provenance(list(dict.fromkeys([*captures, *map(labels_file, captures)])), seeds, settings)
     refuse_copies(dict(list(record.data.items())[: len(captures)]))
     digests = {name: provenance([file], (), {}).data[file.name] for name, file in zip(model_names, files, strict=True)}
     record = replace(record, settings=record.settings | {"models": digests})
 
     wards = wards_as(schema, range(FIRST_ADDED_WARD, FIRST_ADDED_WARD + simulate))
-    steps = [len(competitors) * len(seeds) + len(origins.of(fold.test)) for fold in dealt]
-    sources = _training_sources(origins, dealt, wards) if competitors else {}
+    steps = [len(competitors) * len(seeds) + len(origins.of(fold.test)) for fold in held_out]
+    sources = _training_sources(origins, held_out, wards) if competitors else {}
     entries = [competitor.identity(search, seed) for competitor in competitors for seed in seeds]
     sides, parts = [], []
     with workers_for(jobs, cluster) as workers:
         run = Run(record.data, checkpoints, workers, on_progress, len(sources) + sum(steps))
         samples = list(map(Sample, sources, sources.values(), run.harvests(list(sources))))
-        for fold, count in zip(dealt, steps, strict=True):
+        for fold, count in zip(held_out, steps, strict=True):
             side, test = [sample for sample in samples if sample.origin not in fold.test], origins.of(fold.test)
             validation = sum(fitting.held_out(side)) if side and search > 1 else 0
             sides.append(Sides(fold.name, side, test, (fold, entries, list(seeds), simulate, digests), count))
             parts += [Part(fold.name, seed, len(side) - validation, validation, len(test)) for seed in seeds]
         results = run.folds(sides, partial(fold_results, competitors, fitted, seeds, search))
 
-    sizes = [len(origins.captures[origin]) for fold in dealt for origin in fold.test]
+    sizes = [len(origins.captures[origin]) for fold in held_out for origin in fold.test]
     by_origin = origins.by_folder and len(sizes) >= FEWEST_UNITS
     units = np.repeat(np.arange(len(sizes)), sizes).tolist() if by_origin else list(range(len(captures)))
     cards, comparisons = scorecards(names, seeds, results, units)
@@ -93,7 +93,7 @@ def evaluate_captures(
         title=wording.title(origins),
         classes=["benign", *SCORED],
         split="by origin" if origins.by_folder else "by capture",
-        why=wording.why(origins, dealt),
+        why=wording.why(origins, held_out),
         parts=parts,
         resampled=counted(max(units) + 1, "origin" if by_origin else "capture"),
         measure=COMPARED[0],

@@ -1,4 +1,4 @@
-"""Finding labelled captures, and dealing their origins into folds. No label and no packet has a say in a fold."""
+"""Finding labelled captures, and dividing their origins into folds. No label and no packet has a say in a fold."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -54,7 +54,7 @@ def refuse_copies(digests: Mapping[str, str]) -> None:
             raise InputError(f"{name}: it is a copy of {other}; keep one of the two")
 
 
-def deal(origins: Sequence[str], folds: int | None) -> list[Fold]:
+def into_folds(origins: Sequence[str], folds: int | None) -> list[Fold]:
     if folds is not None and not min(2, len(origins)) <= folds <= len(origins):
         raise InputError(
             f"cannot make {folds} folds: there must be at least 2, and no more than the {len(origins)} origins"

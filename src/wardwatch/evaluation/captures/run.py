@@ -7,7 +7,7 @@ from pathlib import Path
 
 from wardwatch.evaluation.captures.trials import Sides, files_of
 from wardwatch.evaluation.checkpoints import Checkpoints, Result, kept_results
-from wardwatch.evaluation.contest import OnProgress
+from wardwatch.evaluation.comparison import OnProgress
 from wardwatch.training.captures import Source, run_job, warn_of_unseen
 from wardwatch.training.examples import Examples, Harvest, harvest
 from wardwatch.training.views import VIEWS

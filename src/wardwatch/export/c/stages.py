@@ -11,8 +11,8 @@ from wardwatch.model import history
 from wardwatch.model.forest import Forest
 from wardwatch.model.kernel import Kernel
 from wardwatch.model.kernel.scoring import FARTHEST
+from wardwatch.model.second_stage import LEARNING_RATE, LEARNING_ROWS
 from wardwatch.model.tree import LEAF, Tree
-from wardwatch.model.watch import LEARNING_RATE, LEARNING_ROWS
 
 _PAGE_WORDS = 128
 _FIRST_FLAG, _SECOND_FLAG = 0x10000, 0x20000

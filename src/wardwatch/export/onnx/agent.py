@@ -1,4 +1,4 @@
-"""The agent's network, and the inputs that it takes from one row. All are (n, k) and float32, as in `model.watch`."""
+"""The agent's network, and the inputs that it takes from one row: (n, k) and float32, as in `model.second_stage`."""
 
 from itertools import pairwise
 

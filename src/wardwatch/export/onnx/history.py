@@ -1,4 +1,4 @@
-"""One device's history as a loop over its rows, in the steps of `model.history` and `model.watch`.
+"""One device's history as a loop over its rows, in the steps of `model.history` and `model.second_stage`.
 
 An operator in a loop costs about as much for one value as for a hundred, so values that change alike share a tensor.
 """
@@ -21,7 +21,7 @@ from wardwatch.model.history import (
     WINDOWS,
 )
 from wardwatch.model.novelty import Novelty
-from wardwatch.model.watch import LEARNING_RATE, LEARNING_ROWS
+from wardwatch.model.second_stage import LEARNING_RATE, LEARNING_ROWS
 
 _FADED = 1e-12
 _PEAKED = 1 + len(NOVELTIES)  # the score and each novelty

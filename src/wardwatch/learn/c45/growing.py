@@ -70,7 +70,7 @@ def settle(growth: Growth, search: Search, columns: Columns, bins: Bins, floor: 
         cells += (node["stop"] - node["start"]) * len(growth.spent)
         offer(growth, search, columns, bins)
         if split(growth, search, columns):
-            deal(growth, columns)
+            partition(growth, columns)
 
 
 @kernel
@@ -103,7 +103,7 @@ def offer(growth: Growth, search: Search, columns: Columns, bins: Bins) -> None:
 
 @kernel
 def split(growth: Growth, search: Search, columns: Columns) -> bool:
-    """Put the top node's children in its place on the stack, and return whether there are any to `deal` to.
+    """Put the top node's children in its place on the stack, and return whether there are any to `partition`.
 
     If they need more room than there is, the node stays.
     """
@@ -132,7 +132,7 @@ def split(growth: Growth, search: Search, columns: Columns) -> bool:
 
 
 @kernel
-def deal(growth: Growth, columns: Columns) -> None:
+def partition(growth: Growth, columns: Columns) -> None:
     """Hand this share of the last split's entries down to its children. The cases go with the first share."""
     progress = growth.progress[0]
     node = growth.nodes[progress["split"]]
@@ -243,7 +243,7 @@ def _hand_down_cases(growth: Growth, node: Any, children: Any) -> None:
 
 @step
 def _hand_down_entries(growth: Growth, place: int, node: Any, children: Any, largest: int) -> None:
-    """Deal one column's entries out in order.
+    """Partition one column's entries among the children, in order.
 
     The largest child never overtakes the reading. The others would, so theirs go by way of the spare places.
     """
@@ -262,9 +262,9 @@ def _hand_down_entries(growth: Growth, place: int, node: Any, children: Any, lar
         for branch in range(len(children)):
             if children[branch]["known"]:
                 _append(entries, growth.heads, branch, children[branch]["known"] + move["case"], level)
-    dealt, home = entries[spare : spare + growth.progress[0]["room"] - others], entries[first + others :]
-    for i in range(len(dealt)):
-        home[i]["case"], home[i]["level"] = dealt[i]["case"], dealt[i]["level"]
+    moved, home = entries[spare : spare + growth.progress[0]["room"] - others], entries[first + others :]
+    for i in range(len(moved)):
+        home[i]["case"], home[i]["level"] = moved[i]["case"], moved[i]["level"]
 
 
 @inlined

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.learn.c45.counting import Bins, new_bins
-from wardwatch.learn.c45.growing import NEVER, Growth, deal, new_growth, offer, settle, split
+from wardwatch.learn.c45.growing import NEVER, Growth, new_growth, offer, partition, settle, split
 from wardwatch.learn.c45.records import Floats, Records, apart
 from wardwatch.learn.c45.sorting import Columns, sort_columns
 from wardwatch.learn.c45.splits import Search, another_search, new_search
@@ -92,7 +92,7 @@ class _Grower:
         ]
         team.share_out(lambda share: offer(parts[share], scratch[share][0], columns, scratch[share][1]))
         if split(growth, self._search, columns):
-            team.share_out(lambda share: deal(parts[share], columns))
+            team.share_out(lambda share: partition(parts[share], columns))
 
     def _take_top(self) -> "_Grower":
         """Take the top node off the stack, as the root of a tree of its own."""

@@ -57,8 +57,8 @@ def independent_units(labels: NDArray[Any], slots: NDArray[Any] | None) -> tuple
     return unit, units
 
 
-def dealt(units: NDArray[np.intp], random: np.random.Generator) -> NDArray[np.intp]:
-    """Independent units stay independent when dealt into groups, and the groups are quicker to resample."""
+def grouped(units: NDArray[np.intp], random: np.random.Generator) -> NDArray[np.intp]:
+    """Independent units stay independent when put into groups, and the groups are quicker to resample."""
     return np.asarray((random.permutation(units.max() + 1) % MAX_GROUPS)[units])
 
 
@@ -67,7 +67,7 @@ def compare(stream: Stream, actions: NDArray[Any], rival: NDArray[Any], rewards:
     gains = row_rewards(stream, actions, rewards) - row_rewards(stream, rival, rewards)
     unit, members = independent_units(stream.labels, stream.slots)
     units, random = int(members.max()) + 1, np.random.default_rng(seed)
-    groups = dealt(members, random)
+    groups = grouped(members, random)
     sums, sizes = np.bincount(groups, gains), np.bincount(groups)
     if units < 2:
         widest = float(np.ptp(rewards.table(stream.classes))) + rewards.opening

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from wardwatch.model.agent import THRESHOLD, Agent
 from wardwatch.model.history import state_names
 from wardwatch.model.network import Floats, weight_count
-from wardwatch.model.watch import Watch
+from wardwatch.model.second_stage import SecondStage
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +52,13 @@ class Stream:
     def states(self, state: str) -> Floats:
         """(rows, inputs). They are made by the code that decides, so that training and use cannot drift apart."""
         sizes = len(state_names(state, self.classes)), self.classes
-        watch = Watch(Agent(state, sizes, np.zeros(weight_count(sizes), np.float32)), self.devices)
-        return watch.states(self.probabilities, self.slots, self.novelty, self.leaves)
+        stage = SecondStage(Agent(state, sizes, np.zeros(weight_count(sizes), np.float32)), self.devices)
+        return stage.states(self.probabilities, self.slots, self.novelty, self.leaves)
 
     def actions(self, agent: Agent | None, threshold: float = THRESHOLD) -> NDArray[np.int32]:
         """What an agent, or else the threshold, does with each row."""
-        watch = Watch(agent, self.devices, threshold)
-        return np.array(watch.decide(self.probabilities, self.slots, self.novelty, leaves=self.leaves)["action"])
+        stage = SecondStage(agent, self.devices, threshold)
+        return np.array(stage.decide(self.probabilities, self.slots, self.novelty, leaves=self.leaves)["action"])
 
     @property
     def _parts(self) -> list[NDArray[Any] | None]:

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.learn.forest.inputs import LARGEST, Inputs
-from wardwatch.model.crown import rounded_down
-from wardwatch.model.forest import ARRAYS, Forest
+from wardwatch.model.forest import Forest
+from wardwatch.model.forest.arrays import ARRAYS
+from wardwatch.model.top_splits import rounded_down
 from wardwatch.model.tree import LEAF
 
 Arrays = dict[str, NDArray[Any]]

@@ -13,7 +13,8 @@ from wardwatch.learn.forest.inputs import Inputs
 from wardwatch.learn.forest.settings import ForestSettings, class_weights
 from wardwatch.model.detector import Feature
 from wardwatch.model.file import MAX_BYTES
-from wardwatch.model.forest import SHARES, SOFTMAX, Forest
+from wardwatch.model.forest import Forest
+from wardwatch.model.forest.arrays import SHARES, SOFTMAX
 from wardwatch.model.kernel import ABSENT
 
 log = logging.getLogger(__name__)

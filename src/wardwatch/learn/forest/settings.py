@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 LIBRARIES = ("forest", "xgboost")
-STAND_IN = "boosting"
+SKLEARN_BOOSTING = "boosting"
 """scikit-learn's histogram boosting, which `--kind auto` tries where XGBoost is not installed."""
-MOST_ROWS = {"forest": 250_000, "xgboost": 500_000, STAND_IN: 500_000}
+MOST_ROWS = {"forest": 250_000, "xgboost": 500_000, SKLEARN_BOOSTING: 500_000}
 """More training rows are subsampled."""
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "forest": {"n_estimators": 200, "class_weight": "balanced"},
     "xgboost": {"n_estimators": 300, "class_weight": "balanced", "max_depth": 6},
-    STAND_IN: {"n_estimators": 100, "class_weight": None},
+    SKLEARN_BOOSTING: {"n_estimators": 100, "class_weight": None},
 }
 _POWERS = {"balanced": 1.0, "sqrt": 0.5, None: 0.0}
 
@@ -54,7 +54,7 @@ _RANGES: dict[str, dict[str, _Range]] = {
         "gamma": _AMOUNT,
         "max_bin": _whole(2, 4096),
     },
-    STAND_IN: _COMMON | {"max_leaf_nodes": _whole(2, 4096), "learning_rate": _SHARE, "max_features": _SHARE},
+    SKLEARN_BOOSTING: _COMMON | {"max_leaf_nodes": _whole(2, 4096), "learning_rate": _SHARE, "max_features": _SHARE},
 }
 
 
@@ -68,7 +68,7 @@ class ForestSettings:
     {'n_estimators': 300, 'class_weight': 'balanced', 'max_depth': 3}
     """
 
-    library: str  # one of LIBRARIES, or STAND_IN
+    library: str  # one of LIBRARIES, or SKLEARN_BOOSTING
     options: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -94,7 +94,7 @@ class ForestSettings:
             if options.get("max_features") == 1:
                 options["max_features"] = 1.0  # all columns, where scikit-learn would read one
             return RandomForestClassifier(random_state=seed % 2**32, **options)
-        if self.library == STAND_IN:
+        if self.library == SKLEARN_BOOSTING:
             from sklearn.ensemble import HistGradientBoostingClassifier
 
             # Without the penalty, a leaf of a few sure rows takes a step that ruins the fit.

@@ -14,9 +14,9 @@ from wardwatch.learn.hybrid.folds import FitAndScore, out_of_fold
 from wardwatch.learn.novelty import fit_novelty
 from wardwatch.model.agent import Agent
 from wardwatch.model.detector import Feature
-from wardwatch.model.hybrid import SecondStage, narrowed
+from wardwatch.model.hybrid import DecisionRule, narrowed
 from wardwatch.model.novelty import Novelty
-from wardwatch.model.watch import Watch
+from wardwatch.model.second_stage import SecondStage
 
 _BATCH, _COLUMNS = 8192, 32
 NOVELTY_TAIL = 0.01
@@ -40,7 +40,7 @@ class Plan:
 
 
 class Fitted(NamedTuple):
-    stage: SecondStage
+    stage: DecisionRule
     gain: Difference | None  # the agent's over the threshold, on validation rows
     progress: Progress | None
     is_noisy: bool = False  # whether the agent bought its reward with false alarms
@@ -87,7 +87,7 @@ def fit_second_stage(
             scored[start : start + _BATCH] = narrowed(rows[batch] if columns is None else rows[batch[:, None], columns])
         envelope = _envelope(scored, stream.labels == 0, features)
         # No agent exists yet, so it is the threshold's alerts that keep a device's own envelope from learning.
-        novelty = Watch(None, stream.devices, threshold, envelope).novelty(probabilities, stream.slots, scored)
+        novelty = SecondStage(None, stream.devices, threshold, envelope).novelty(probabilities, stream.slots, scored)
         choices.append((replace(stream, novelty=novelty), envelope))
 
     chosen, gain, is_noisy = 0, None, False
@@ -97,11 +97,11 @@ def fit_second_stage(
         if len(stream) >= FEWEST_ROWS and (plan.fallback or len(choices) > 1):
             chosen, gain, is_noisy = _validate([choice for choice, _ in choices], settings)
     if plan.fallback and (gain is None or gain.low <= 0):
-        return Fitted(SecondStage(None, threshold), gain, None)
+        return Fitted(DecisionRule(None, threshold), gain, None)
     if plan.fallback and is_noisy:
-        return Fitted(SecondStage(None, threshold), gain, None, is_noisy)
+        return Fitted(DecisionRule(None, threshold), gain, None, is_noisy)
     agent, progress = early.result() if early and chosen == 0 else _fit(choices[chosen][0], settings)
-    return Fitted(SecondStage(agent, threshold, choices[chosen][1]), gain, progress)
+    return Fitted(DecisionRule(agent, threshold, choices[chosen][1]), gain, progress)
 
 
 def _validate(streams: list[Stream], settings: Settings) -> tuple[int, Difference, bool]:

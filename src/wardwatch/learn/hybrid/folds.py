@@ -35,7 +35,7 @@ def out_of_fold(
             slots = slots[picks].astype(np.int64) * STRETCHES + stretch  # no history runs across a gap
         return Scored(picks, fit_and_score(np.delete(np.arange(count), picks), picks), slots)
     picks = np.arange(count) if slots is not None else random.permutation(count)
-    folds = _blocks(labels) if slots is not None else _dealt(labels[picks])
+    folds = _blocks(labels) if slots is not None else _stratified(labels[picks])
     parts = [fit_and_score(np.sort(picks[folds != fold]), picks[folds == fold]) for fold in np.unique(folds)]
     probabilities = np.empty((count, parts[0].shape[1]))
     probabilities[np.argsort(folds, kind="stable")] = np.concatenate(parts)
@@ -53,7 +53,7 @@ def _blocks(labels: NDArray[Any]) -> NDArray[np.intp]:
     return folds
 
 
-def _dealt(labels: NDArray[Any]) -> NDArray[np.intp]:
+def _stratified(labels: NDArray[Any]) -> NDArray[np.intp]:
     """Each class is spread evenly over the folds."""
     folds = np.empty(len(labels), np.intp)
     folds[np.argsort(labels, kind="stable")] = np.arange(len(labels)) % FOLDS

@@ -1,4 +1,4 @@
-"""A fitted random forest or boosted ensemble as flat arrays, and its probabilities."""
+"""A fitted random forest or boosted ensemble, and its probabilities."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,129 +10,30 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wardwatch.jit import LINE
-from wardwatch.model.calling import read_only
 from wardwatch.model.checks import check_picks, check_rows, check_width
+from wardwatch.model.forest.arrays import ARRAYS, ForestArrays
 from wardwatch.model.forest.layout import inputs_of, layout_of
-from wardwatch.model.forest.scoring import LANES, MAX_INPUTS, Layout, scorer
-from wardwatch.model.panels import PANEL
+from wardwatch.model.forest.scoring import GROUP_TREES, MAX_INPUTS, Layout, scorer
+from wardwatch.model.row_blocks import BLOCK_ROWS
 from wardwatch.model.tree import LEAF
 
-SHARES, SOFTMAX = 0, 1
-MAX_COLUMNS = MAX_CLASSES = 2**15 - 1
-_BLOCK_CELLS = 2**16
-ARRAYS = {
-    "sizes": np.int32,
-    "column": np.int16,
-    "threshold": np.float64,
-    "nominal": np.uint8,
-    "missing": np.uint8,
-    "weight": np.float32,
-    "votes": np.int16,
-    "label": np.int16,
-    "value": np.float32,
-    "base": np.float64,
-    "link": np.uint8,
-}
+_CHUNK_CELLS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
-class Forest:
-    """Binary trees whose leaves add up. Arrays that are no such model raise ValueError.
-
-    Shape. The trees lie one after another, each with `sizes` nodes in breadth-first order. A node whose `column` is
-    LEAF is a leaf. Any other is a split with two children, at `first_child` and the node after it. The arrays of
-    splits and of leaves list only those, in the nodes' order; `rank` gives a node's place in them.
-
-    Tests. A split reads its column's value x as a float64. NaN takes the branch `missing`: 0 is the first, 1 the
-    second. Otherwise a numeric split takes the first branch if x <= `threshold`, and a `nominal` one takes the first
-    if x != `threshold`, which is a category's number. Infinities compare as they are. A threshold may be +inf.
-
-    Sums. A leaf has `votes` votes, at least one, which begin at `first_vote`. Each adds its `value` to the sum of the
-    class numbered `label`. A row's sums start at `base`, and take the votes of the leaf that it reaches in each tree.
-
-    Link. With SHARES (a random forest), the probabilities are the sums divided by their total. With SOFTMAX
-    (boosting), they are exp(sum) divided by the total of those. Two boosted classes are no special case: the first
-    simply gets no votes. There, a class that no training row had has a `base` of -1e30.
+class Forest(ForestArrays):
+    """A forest that scores rows.
 
     >>> stump = Forest(("benign", "scan"), [3], [0, -1, -1], [20], [0], [1], [9, 3], [1, 2], [0, 0, 1],
-    ...                [1, 0.25, 0.75], [0, 0], [SHARES])
+    ...                [1, 0.25, 0.75], [0, 0], [0])
     >>> stump.probabilities(np.array([[20.0], [np.nan]])).tolist()
     [[1.0, 0.0], [0.25, 0.75]]
     """
 
-    classes: tuple[str, ...]
-    sizes: NDArray[np.int32]  # (trees,)
-    column: NDArray[np.int16]  # (nodes,) the column tested, or LEAF
-    threshold: NDArray[np.float64]  # (splits,)
-    nominal: NDArray[np.uint8]  # (splits,) 0 or 1
-    missing: NDArray[np.uint8]  # (splits,) 0 or 1
-    weight: NDArray[np.float32]  # (leaves,) the training weight that reached it. Only the reasons read this
-    votes: NDArray[np.int16]  # (leaves,)
-    label: NDArray[np.int16]  # (all votes,) rising within a leaf
-    value: NDArray[np.float32]  # (all votes,)
-    base: NDArray[np.float64]  # (classes,)
-    link: NDArray[np.uint8]  # (1,) SHARES or SOFTMAX
-
     def __post_init__(self) -> None:
-        object.__setattr__(self, "classes", tuple(self.classes))
-        if max(len(self.classes), int(np.max(self.column, initial=0)) + 1) > MAX_COLUMNS:
-            raise ValueError(f"a forest has at most {MAX_COLUMNS:,} columns, and as many classes")
-        for name, dtype in ARRAYS.items():
-            object.__setattr__(self, name, read_only(np.array(getattr(self, name), dtype, order="C")))
-        self._check_trees()
-        self._check_splits()
-        self._check_votes()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Forest, (self.classes, *(getattr(self, name) for name in ARRAYS))
-
-    @property
-    def n_trees(self) -> int:
-        return len(self.sizes)
-
-    @property
-    def n_nodes(self) -> int:
-        return len(self.column)
-
-    @property
-    def n_leaves(self) -> int:
-        return len(self.votes)
-
-    @cached_property
-    def is_boosted(self) -> bool:
-        return bool(self.link[0] == SOFTMAX)
-
-    @cached_property
-    def used_columns(self) -> tuple[int, ...]:
-        """The columns that some split tests, in rising order."""
-        return tuple(np.flatnonzero(np.bincount(self.split_columns)).tolist())
-
-    @cached_property
-    def split_columns(self) -> NDArray[np.int16]:
-        """(splits,)"""
-        return self.column.compress(self.column != LEAF)
-
-    @property
-    def roots(self) -> NDArray[np.int32]:
-        """(trees,) each tree's first node."""
-        return np.cumsum(self.sizes, dtype=np.int32) - self.sizes
-
-    @property
-    def rank(self) -> NDArray[np.int32]:
-        """(nodes,) a split's place among all splits, and a leaf's among all leaves."""
-        splits = np.cumsum(self.column != LEAF, dtype=np.int32)
-        return np.where(self.column != LEAF, splits - 1, np.arange(self.n_nodes, dtype=np.int32) - splits)
-
-    @property
-    def first_child(self) -> NDArray[np.int32]:
-        """(splits,) counted over the nodes of all trees."""
-        tree = np.repeat(np.arange(self.n_trees, dtype=np.int32), self.sizes // 2)
-        return 2 * np.arange(len(tree), dtype=np.int32) + tree + 1
-
-    @property
-    def first_vote(self) -> NDArray[np.int32]:
-        """(leaves,) where a leaf's votes begin in `label` and `value`."""
-        return np.cumsum(self.votes, dtype=np.int32) - self.votes
+        super().__post_init__()
+        if len(inputs_of(self)[0]) > MAX_INPUTS:
+            raise ValueError(f"a forest tests at most {MAX_INPUTS:,} different columns and categories")
 
     def probabilities(self, rows: NDArray[Any], picks: NDArray[np.int32] | None = None) -> NDArray[np.float64]:
         """(n, classes) for float32 or float64 `rows`, or for those numbered in `picks`. NaN is a missing value."""
@@ -141,10 +42,13 @@ class Forest:
             check_picks(picks, len(rows))
             rows = rows[picks]
         layout, out = self.layout, np.empty((len(rows), len(self.classes)))
-        width, panels = min(len(rows), PANEL), min(len(rows) // PANEL + 1, self._block_panels)
-        block = _new_block((panels, len(layout.inputs) + 1, width), rows.dtype)
-        sums, stops = _new_block((panels, out.shape[1] + 1, width), out.dtype), np.empty((LANES, width), np.uint32)
-        scorer(rows.dtype)(*layout, self.base, self.is_boosted, rows, block, sums, stops, out)
+        width, blocks = min(len(rows), BLOCK_ROWS), min(len(rows) // BLOCK_ROWS + 1, self._blocks_at_once)
+        values = _new_blocks((blocks, len(layout.inputs) + 1, width), rows.dtype)
+        sums, stops = (
+            _new_blocks((blocks, out.shape[1] + 1, width), out.dtype),
+            np.empty((GROUP_TREES, width), np.uint32),
+        )
+        scorer(rows.dtype)(*layout, self.base, self.is_boosted, rows, values, sums, stops, out)
         return out
 
     def first(self, trees: int) -> "Forest":
@@ -166,58 +70,18 @@ class Forest:
         return layout_of(self)
 
     @cached_property
-    def _block_panels(self) -> int:
+    def _blocks_at_once(self) -> int:
         """Small trees are quick to fetch again, so few rows should stay in the cache. Large ones are not."""
-        rows = min(self.n_nodes // self.n_trees, _BLOCK_CELLS // (len(self.layout.inputs) + len(self.classes)))
-        return max(rows // PANEL, 1)
+        rows = min(self.n_nodes // self.n_trees, _CHUNK_CELLS // (len(self.layout.inputs) + len(self.classes)))
+        return max(rows // BLOCK_ROWS, 1)
 
-    def _check_trees(self) -> None:
-        if any(getattr(self, name).ndim != 1 for name in ARRAYS):
-            raise ValueError("an array of a forest is not flat")
-        if not self.n_trees or self.sizes.min() < 1 or self.sizes.sum(dtype=np.int64) != self.n_nodes:
-            raise ValueError("the trees' sizes do not add up to the nodes")
-        splits = self.column != LEAF
-        if self.column.min() < LEAF or np.any(
-            2 * np.add.reduceat(splits, self.roots, dtype=np.int32) + 1 != self.sizes
-        ):
-            raise ValueError("a split has no column, or a tree's branches do not add up to its nodes")
-        # Each node but a root now has one parent, in its own tree. If parents come first, there is no cycle.
-        if np.any(self.first_child <= np.flatnonzero(splits)):
-            raise ValueError("a node cannot be reached from its root")
-
-    def _check_splits(self) -> None:
-        if not len(self.split_columns) == len(self.threshold) == len(self.nominal) == len(self.missing):
-            raise ValueError("the tests do not fit the splits")
-        if not np.all(self.threshold > -np.inf) or np.any((self.nominal | self.missing) > 1):
-            raise ValueError("a split has an impossible test")
-        categories = self.threshold[self.nominal == 1]
-        if np.any((categories < 0) | (categories >= 2**24) | (categories != np.floor(categories))):
-            raise ValueError("a split tests for something that is no category")
-        if len(inputs_of(self)[0]) > MAX_INPUTS:
-            raise ValueError(f"a forest tests at most {MAX_INPUTS:,} different columns and categories")
-
-    def _check_votes(self) -> None:
-        if len(set(self.classes)) != len(self.classes) or len(self.base) != len(self.classes):
-            raise ValueError("two classes have the same name, or the base does not fit the classes")
-        if self.link.tolist() not in ([SHARES], [SOFTMAX]):
-            raise ValueError("there is no such link")
-        if not len(self.weight) == len(self.votes) == self.n_nodes - len(self.threshold):
-            raise ValueError("the weights or votes do not fit the leaves")
-        if self.votes.min() < 1 or not self.votes.sum(dtype=np.int64) == len(self.label) == len(self.value):
-            raise ValueError("a leaf has no vote, or the votes do not add up")
-        rises = np.append(True, self.label[1:] > self.label[:-1])
-        rises[self.first_vote] = True
-        if self.label.min() < 0 or self.label.max() >= len(self.classes) or not rises.all():
-            raise ValueError("a leaf votes for no class, or for classes out of order")
-        if not all(np.all(np.abs(part) <= 1e30) for part in (self.weight, self.value, self.base)):
-            raise ValueError("a weight, vote or base is too great or not a number")
-        if self.weight.min() < 0 or (not self.is_boosted and (self.value.min() <= 0 or self.base.min() < 0)):
-            raise ValueError("a weight is negative, or a share is not positive")
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Forest, (self.classes, *(getattr(self, name) for name in ARRAYS))
 
 
-def _new_block(shape: tuple[int, int, int], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Whole panels start on cache lines."""
-    if shape[2] < PANEL:
+def _new_blocks(shape: tuple[int, int, int], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Whole blocks start on cache lines."""
+    if shape[2] < BLOCK_ROWS:
         return np.empty(shape, dtype)
     cells = np.empty(prod(shape) * dtype.itemsize + LINE, np.uint8)
     return np.ndarray(shape, dtype, cells, -cells.ctypes.data % LINE)

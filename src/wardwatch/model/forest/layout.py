@@ -1,17 +1,15 @@
 """From a forest's stored arrays to the records that its walks read."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.model.calling import read_only
-from wardwatch.model.crown import LEAST_SHARE, MAX_SPLITS, Crowns, crowns_of, heaviest
+from wardwatch.model.forest.arrays import ForestArrays
 from wardwatch.model.forest.scoring import (
     FEW_NODES,
     GROUP,
+    GROUP_TREES,
     INPUT,
-    LANES,
     NODE,
     PRESENCE,
     VALUE,
@@ -19,13 +17,11 @@ from wardwatch.model.forest.scoring import (
     Layout,
     average_up,
 )
+from wardwatch.model.top_splits import LEAST_SHARE, MAX_SPLITS, TopSplits, heaviest, top_splits_of
 from wardwatch.model.tree import LEAF
 
-if TYPE_CHECKING:
-    from wardwatch.model.forest import Forest
 
-
-def layout_of(forest: "Forest") -> Layout:
+def layout_of(forest: ForestArrays) -> Layout:
     inputs, read, is_value = inputs_of(forest)
     splits, leaves = np.flatnonzero(forest.column != LEAF), np.flatnonzero(forest.column == LEAF)
     nodes = np.zeros(forest.n_nodes + 1, NODE)
@@ -37,14 +33,14 @@ def layout_of(forest: "Forest") -> Layout:
     nodes["label"][leaves] = np.where(is_single, forest.label[first], -forest.votes)
     votes = np.empty(len(forest.label), VOTE)
     votes["value"], votes["label"] = forest.value, forest.label
-    crowns = _crowns(forest, read_only(nodes))
-    ends = np.append(crowns.nodes, np.uint32(forest.n_nodes))  # a spare lane's crown is just the last leaf
+    tops = _top_splits(forest, read_only(nodes))
+    ends = np.append(tops.nodes, np.uint32(forest.n_nodes))  # a spare tree is just the last leaf
     end_votes = np.where(nodes["child"][ends] == ends, nodes["threshold"][ends], 0).astype(np.float32)
-    parts = inputs, inputs["column"].copy(), nodes, votes, crowns.splits, ends, end_votes, _groups(forest, crowns)
+    parts = inputs, inputs["column"].copy(), nodes, votes, tops.splits, ends, end_votes, _groups(forest, tops)
     return Layout(*map(read_only, parts))
 
 
-def inputs_of(forest: "Forest") -> tuple[NDArray[np.void], NDArray[np.int32], NDArray[np.bool_]]:
+def inputs_of(forest: ForestArrays) -> tuple[NDArray[np.void], NDArray[np.int32], NDArray[np.bool_]]:
     """The distinct inputs; which of them each split reads; and whether that is its column's value, not 0 or 1."""
     is_nominal = forest.nominal == 1
     is_value = ~is_nominal & (forest.threshold < np.inf)
@@ -62,22 +58,22 @@ def inputs_of(forest: "Forest") -> tuple[NDArray[np.void], NDArray[np.int32], ND
     return inputs, read, is_value
 
 
-def _crowns(forest: "Forest", nodes: NDArray[np.void]) -> Crowns:
+def _top_splits(forest: ForestArrays, nodes: NDArray[np.void]) -> TopSplits:
     weights, is_split = np.zeros(forest.n_nodes), forest.column != LEAF
     weights[~is_split] = forest.weight
     average_up(nodes, weights, np.zeros(forest.n_nodes))
-    # A tree that fits in a crown goes in whole, so that no row has to walk.
+    # A tree of few splits has them all at the top, so that no row has to walk.
     least = LEAST_SHARE * weights[forest.roots] * (forest.sizes // 2 > MAX_SPLITS)
     busy = np.flatnonzero(is_split & (weights >= np.repeat(least, forest.sizes)))
     chosen = heaviest(forest.roots, busy, nodes["child"], weights)
-    return crowns_of(forest.roots, chosen, *(nodes[name][chosen] for name in ("child", "input", "threshold")))
+    return top_splits_of(forest.roots, chosen, *(nodes[name][chosen] for name in ("child", "input", "threshold")))
 
 
-def _groups(forest: "Forest", crowns: Crowns) -> NDArray[np.void]:
-    groups = np.empty(-(-forest.n_trees // LANES), GROUP)
-    trees = (LANES * np.arange(len(groups))[:, None] + np.arange(LANES + 1)).clip(max=forest.n_trees)
-    groups["splits"], groups["nodes"] = crowns.starts[trees], (2 * crowns.starts[trees] + trees)[:, :-1]
-    groups["is_deep"] = np.append(np.diff(crowns.starts) < forest.sizes // 2, False)[trees[:, :-1]].any(axis=1)
+def _groups(forest: ForestArrays, tops: TopSplits) -> NDArray[np.void]:
+    groups = np.empty(-(-forest.n_trees // GROUP_TREES), GROUP)
+    trees = (GROUP_TREES * np.arange(len(groups))[:, None] + np.arange(GROUP_TREES + 1)).clip(max=forest.n_trees)
+    groups["splits"], groups["nodes"] = tops.starts[trees], (2 * tops.starts[trees] + trees)[:, :-1]
+    groups["is_deep"] = np.append(np.diff(tops.starts) < forest.sizes // 2, False)[trees[:, :-1]].any(axis=1)
     firsts = forest.first_vote[np.cumsum(forest.sizes // 2 + 1) - (forest.sizes // 2 + 1)]
     least, greatest = np.minimum.reduceat(forest.label, firsts), np.maximum.reduceat(forest.label, firsts)
     groups["label"] = np.append(np.where(least == greatest, least, -1), 0)[trees[:, :-1]]

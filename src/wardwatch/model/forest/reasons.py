@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.model.checks import check_width
-from wardwatch.model.crown import rounded_down
 from wardwatch.model.forest import Forest
 from wardwatch.model.forest.scoring import VALUE, average_up, trace
+from wardwatch.model.top_splits import rounded_down
 from wardwatch.model.tree import LEAF, Condition
 
 _GREATEST = float(np.finfo(np.float32).max)

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from wardwatch.jit import inlined, kernel
 from wardwatch.model.calling import dense, entry, on_stack, strided
-from wardwatch.model.crown import SPLIT, land, sweep
 from wardwatch.model.forest.link import link
-from wardwatch.model.panels import PANEL, add_by_place, lay
+from wardwatch.model.row_blocks import BLOCK_ROWS, add_by_place, copy_block
+from wardwatch.model.top_splits import SPLIT, pass_splits, write_stops
 
 # A leaf with one vote holds it as `label` and `threshold`. Any other holds minus their count, and the first's place.
 NODE = np.dtype(
@@ -26,23 +26,23 @@ INPUT = np.dtype([("if_missing", np.float32), ("column", np.uint32), ("test", np
 VOTE = np.dtype([("value", np.float32), ("label", np.uint32)], align=True)
 VALUE, PRESENCE = -1, -2  # tests. Any other is a category's number
 MAX_INPUTS = 2**16 - 1
-LANES = 8  # trees that are walked side by side, so that the processor overlaps their reads
+GROUP_TREES = 8  # trees that are walked side by side, so that the processor overlaps their reads
 FEW_NODES = 31
-# For each lane, where its crown's splits and nodes begin, and the class that all its leaves vote for, or -1.
-# `is_deep` says whether a crown leaves any row short of a leaf, and `is_small` that each tree is one class's and
+# For each tree, where its top splits and their nodes begin, and the class that all its leaves vote for, or -1.
+# `is_deep` says whether the top splits leave any row short of a leaf, and `is_small` that each tree is one class's and
 # has at most FEW_NODES, so that its votes are quicker to hand out by place than to look up for each row.
 GROUP = np.dtype(
     [
-        ("splits", np.int64, (LANES + 1,)),
-        ("nodes", np.int64, (LANES,)),
-        ("label", np.int32, (LANES,)),
+        ("splits", np.int64, (GROUP_TREES + 1,)),
+        ("nodes", np.int64, (GROUP_TREES,)),
+        ("label", np.int32, (GROUP_TREES,)),
         ("is_deep", np.bool_),
         ("is_small", np.bool_),
     ],
     align=True,
 )
 _INDEX = np.dtype(np.uint32)
-_new_gaps = on_stack((1, PANEL), np.uint8)
+_new_gaps = on_stack((1, BLOCK_ROWS), np.uint8)
 
 Records = NDArray[np.void]
 Floats = NDArray[np.float64]
@@ -53,11 +53,11 @@ class Layout(NamedTuple):
 
     inputs: Records  # the NaN input comes after these
     columns: NDArray[np.uint32]  # of the inputs
-    nodes: Records  # and a last leaf that adds nothing, for the last group's spare lanes
+    nodes: Records  # and a last leaf that adds nothing, for the last group's spare trees
     votes: Records
-    crowns: Records
-    crown_nodes: NDArray[np.uint32]
-    crown_votes: NDArray[np.float32]  # at the same places. Only those of leaves with one vote mean anything
+    tops: Records
+    top_nodes: NDArray[np.uint32]
+    top_votes: NDArray[np.float32]  # at the same places. Only those of leaves with one vote mean anything
     groups: Records
 
 
@@ -75,56 +75,56 @@ def score(
     columns: NDArray[np.uint32],
     nodes: Records,
     votes: Records,
-    crowns: Records,
-    crown_nodes: NDArray[np.uint32],
-    crown_votes: NDArray[np.float32],
+    tops: Records,
+    top_nodes: NDArray[np.uint32],
+    top_votes: NDArray[np.float32],
     groups: Records,
     base: Floats,
     is_boosted: bool,
     rows: NDArray[Any],
-    block: NDArray[Any],
+    values: NDArray[Any],
     sums: Floats,
     stops: NDArray[np.uint32],
     out: Floats,
 ) -> None:
-    """Fill `out` (rows, classes). Each group of trees meets a block of rows while it is in the cache.
+    """Fill `out` (rows, classes). Each group of trees meets several blocks of rows while it is in the cache.
 
-    The `block` is (panels, inputs + 1, PANEL), `sums` (panels, classes + 1, PANEL) and `stops` (LANES, PANEL). For
-    fewer rows than a panel they may be narrower.
+    `values` is (blocks, inputs + 1, BLOCK_ROWS), `sums` (blocks, classes + 1, BLOCK_ROWS) and `stops` (GROUP_TREES,
+    BLOCK_ROWS). For fewer rows than a block they may be narrower.
     """
     gaps = _new_gaps(rows)
-    for i in range(PANEL):
+    for i in range(BLOCK_ROWS):
         gaps[0, i] = 0
-    for start in range(0, len(rows), len(block) * PANEL):
-        panels = min(len(block), -((start - len(rows)) // PANEL))
-        for panel in range(panels):
-            part = rows[start + panel * PANEL :][:PANEL]
-            _read(inputs, columns, part, block[panel])
+    for start in range(0, len(rows), len(values) * BLOCK_ROWS):
+        blocks = min(len(values), -((start - len(rows)) // BLOCK_ROWS))
+        for block in range(blocks):
+            part = rows[start + block * BLOCK_ROWS :][:BLOCK_ROWS]
+            _read(inputs, columns, part, values[block])
             for label in range(len(base)):
                 for i in range(len(part)):
-                    sums[panel, label, i] = base[label]
+                    sums[block, label, i] = base[label]
         for group in groups:
-            for panel in range(panels):
-                count = min(PANEL, len(rows) - start - panel * PANEL)
-                if group["is_small"] and count == PANEL:
-                    _add_small(crowns, crown_votes, group, block[panel], gaps, sums[panel])
+            for block in range(blocks):
+                count = min(BLOCK_ROWS, len(rows) - start - block * BLOCK_ROWS)
+                if group["is_small"] and count == BLOCK_ROWS:
+                    _add_small(tops, top_votes, group, values[block], gaps, sums[block])
                     continue
-                _reach(nodes, crowns, crown_nodes, group, block[panel], gaps, count, stops)
-                for lane in range(LANES):
-                    _add(nodes, votes, group["label"][lane], stops[lane, :count], sums[panel])
-        for panel in range(panels):
-            link(sums[panel], is_boosted, out[start + panel * PANEL :][:PANEL])
+                _reach(nodes, tops, top_nodes, group, values[block], gaps, count, stops)
+                for tree in range(GROUP_TREES):
+                    _add(nodes, votes, group["label"][tree], stops[tree, :count], sums[block])
+        for block in range(blocks):
+            link(sums[block], is_boosted, out[start + block * BLOCK_ROWS :][:BLOCK_ROWS])
 
 
 @inlined
 def _read(inputs: Records, columns: NDArray[np.uint32], rows: NDArray[Any], values: NDArray[Any]) -> None:
-    """Fill (inputs + 1, n) `values` from a panel of rows, or from fewer."""
-    if len(rows) == PANEL:
-        lay(rows, 0, columns, values)
+    """Fill (inputs + 1, n) `values` from a block of rows, or from fewer."""
+    if len(rows) == BLOCK_ROWS:
+        copy_block(rows, 0, columns, values)
     for at in range(len(inputs)):
         test, if_missing, found = inputs[at]["test"], inputs[at]["if_missing"], values[at]
-        if len(rows) == PANEL:
-            for i in range(PANEL):
+        if len(rows) == BLOCK_ROWS:
+            for i in range(BLOCK_ROWS):
                 found[i] = _input(found[i], test, if_missing)
         else:
             for i in range(len(rows)):
@@ -140,26 +140,28 @@ def _input(value: Any, test: int, if_missing: Any) -> Any:
 
 
 @inlined
-def _add_small(crowns: Records, votes: Any, group: Any, values: NDArray[Any], gaps: Any, sums: Floats) -> None:
-    """Add the votes of a group of small trees for a whole panel."""
-    for lane in range(LANES):
-        crown, first = crowns[group["splits"][lane] : group["splits"][lane + 1]], group["nodes"][lane]
-        add_by_place(sums[group["label"][lane]], sweep(crown, values, gaps), votes[first : first + 2 * len(crown) + 1])
+def _add_small(tops: Records, votes: Any, group: Any, values: NDArray[Any], gaps: Any, sums: Floats) -> None:
+    """Add the votes of a group of small trees for a whole block."""
+    for tree in range(GROUP_TREES):
+        top, first = tops[group["splits"][tree] : group["splits"][tree + 1]], group["nodes"][tree]
+        add_by_place(
+            sums[group["label"][tree]], pass_splits(top, values, gaps), votes[first : first + 2 * len(top) + 1]
+        )
 
 
 @inlined
 def _reach(
-    nodes: Records, crowns: Records, ends: Any, group: Any, values: NDArray[Any], gaps: Any, count: int, stops: Any
+    nodes: Records, tops: Records, ends: Any, group: Any, values: NDArray[Any], gaps: Any, count: int, stops: Any
 ) -> None:
-    """Fill (LANES, n) `stops` with the leaves that `count` rows reach in a group's trees."""
-    for lane in range(LANES):
-        crown, places = crowns[group["splits"][lane] : group["splits"][lane + 1]], ends[group["nodes"][lane] :]
-        if count == PANEL:
-            land(sweep(crown, values, gaps), places, stops[lane])
+    """Fill (GROUP_TREES, n) `stops` with the leaves that `count` rows reach in a group's trees."""
+    for tree in range(GROUP_TREES):
+        top, places = tops[group["splits"][tree] : group["splits"][tree + 1]], ends[group["nodes"][tree] :]
+        if count == BLOCK_ROWS:
+            write_stops(pass_splits(top, values, gaps), places, stops[tree])
         else:
             for i in range(count):
-                stops[lane, i] = places[0]
-    if group["is_deep"] or count < PANEL:
+                stops[tree, i] = places[0]
+    if group["is_deep"] or count < BLOCK_ROWS:
         for i in range(count):
             _walk(nodes, values, np.uint64(i), stops)
 
@@ -172,7 +174,7 @@ def _down(nodes: Records, values: NDArray[Any], row: Any, at: Any) -> Any:
 
 @inlined
 def _walk(nodes: Records, values: NDArray[Any], row: Any, stops: NDArray[np.uint32]) -> None:
-    """Take a row on to its leaf in each lane. Named lanes stay in registers, which an array of them does not."""
+    """Take a row on to its leaf in each tree. Named variables stay in registers, which an array of them does not."""
     a, b, c, d = np.uint64(stops[0, row]), np.uint64(stops[1, row]), np.uint64(stops[2, row]), np.uint64(stops[3, row])
     e, f, g, h = np.uint64(stops[4, row]), np.uint64(stops[5, row]), np.uint64(stops[6, row]), np.uint64(stops[7, row])
     before, reached = np.uint64(0), np.uint64(1)

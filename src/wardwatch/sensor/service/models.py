@@ -15,7 +15,7 @@ import numpy as np
 from wardwatch.errors import InputError
 from wardwatch.model.detector import Model
 from wardwatch.model.file import MAX_BYTES, model_from_bytes
-from wardwatch.model.watch import Watch
+from wardwatch.model.second_stage import SecondStage
 from wardwatch.sensor.first_stage import Detector, detector_of, model_for
 from wardwatch.sensor.pipeline import Sensor
 from wardwatch.traffic.features import WIDTH
@@ -193,7 +193,7 @@ def warmed(model: Model) -> Detector:
         novelty.outside(row, first)
         novelty.score(row)
     if detector.agent:
-        Watch(detector.agent, 1).decide(np.full((1, 2), 0.5), first)
+        SecondStage(detector.agent, 1).decide(np.full((1, 2), 0.5), first)
     return detector
 
 

@@ -1,6 +1,6 @@
 """From settings to a sensor and its outputs. Whatever can be checked is checked before the first packet."""
 
-from wardwatch.inventory.assets import Assets, read_assets
+from wardwatch.inventory.assets import Assets
 from wardwatch.inventory.rules import check_names
 from wardwatch.outputs import Output
 from wardwatch.sensor.pipeline import Sensor
@@ -10,7 +10,11 @@ from wardwatch.sensor.service.settings import Settings
 
 def site_assets(settings: Settings) -> Assets | None:
     """The asset list, which must hold whatever the rules name."""
-    assets = read_assets(settings.assets) if settings.assets else None
+    assets = None
+    if settings.assets:
+        from wardwatch.inventory.asset_file import read_assets  # Polars is slow to load
+
+        assets = read_assets(settings.assets)
     check_names(settings.rules, assets)
     return assets
 

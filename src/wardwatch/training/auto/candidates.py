@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from wardwatch.learn.forest.fitting import first_rounds
-from wardwatch.learn.forest.settings import STAND_IN, ForestSettings
+from wardwatch.learn.forest.settings import SKLEARN_BOOSTING, ForestSettings
 from wardwatch.model.detector import Model
 from wardwatch.training.prediction import TREE
 from wardwatch.training.preparation import Preparation
@@ -30,14 +30,14 @@ _BOOSTERS: dict[str, dict[str, dict[str, Any]]] = {
         "depth 6": {"n_estimators": 100, "max_depth": 6, "class_weight": None},  # the library's own defaults
         "depth 4": {"n_estimators": 100, "max_depth": 4, "learning_rate": 0.3, "colsample_bynode": 0.6, **_FINE},
     },
-    STAND_IN: {
+    SKLEARN_BOOSTING: {
         "63 leaves": {"n_estimators": 140, "max_leaf_nodes": 63, "learning_rate": 0.1, "max_features": 0.4, **_EVEN},
         "15 leaves": {"n_estimators": 140, "max_leaf_nodes": 15, "learning_rate": 0.2},
     },
 }
 _SMALL_BOOSTERS: dict[str, dict[str, dict[str, Any]]] = {
     "xgboost": {"depth 6, pruned": {"n_estimators": 45, "learning_rate": 0.5, "gamma": 8, **_EVEN}},
-    STAND_IN: {"8 leaves": {"n_estimators": 45, "max_leaf_nodes": 8, "learning_rate": 0.3}},
+    SKLEARN_BOOSTING: {"8 leaves": {"n_estimators": 45, "max_leaf_nodes": 8, "learning_rate": 0.3}},
 }
 _SMALL_LEAVES = (5, 12, 30, 100, 400)
 _FEW_LANDMARKS = (40, 150)
@@ -80,7 +80,7 @@ def has_xgboost() -> bool:
 
 def candidates(steps: Preparation, is_stream: bool, is_limited: bool) -> list[Candidate]:
     """The simplest first. Smaller ones join where there is a budget."""
-    library = "xgboost" if has_xgboost() else STAND_IN
+    library = "xgboost" if has_xgboost() else SKLEARN_BOOSTING
     forests = _FORESTS | (_SMALL_FORESTS if is_limited else {})
     boosters = _BOOSTERS[library] | (_SMALL_BOOSTERS[library] if is_limited else {})
     leaves = _SMALL_LEAVES if is_limited else _SMALL_LEAVES[:1]

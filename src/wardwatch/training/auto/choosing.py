@@ -22,7 +22,7 @@ from wardwatch.training import tables
 from wardwatch.training.audit import marked
 from wardwatch.training.auto.budget import Budget, Cost, latency_text, size_text
 from wardwatch.training.auto.candidates import Candidate, candidates, has_xgboost
-from wardwatch.training.auto.leaning import Lean, leans
+from wardwatch.training.auto.offsets import Offset, offsets_to_try
 from wardwatch.training.auto.validation import Fold, folds_of
 from wardwatch.training.prediction import Predictor
 from wardwatch.training.preparation import Preparation, Rows
@@ -34,9 +34,9 @@ _SAMPLED_ROWS = 1000
 
 class Trial(NamedTuple):
     candidate: Candidate
-    f1: float  # without the lean, which only some kinds can have
+    f1: float  # without the offset, which only some kinds can have
     cost: Cost
-    lean: Lean
+    offset: Offset
 
 
 def choose_on_table(
@@ -54,21 +54,21 @@ def choose_on_table(
     refitted: dict[str, tuple[int, Model]] = {}
     # Of equals, the simplest wins: the sort keeps their order.
     for at in sorted(range(len(trials)), key=lambda at: -trials[at].f1):
-        candidate, _, cost, lean = trials[at]
+        candidate, _, cost, offset = trials[at]
         if not budget.allows(cost):
             continue
         if candidate.name not in refitted or refitted[candidate.name][0] < candidate.rounds:
             log.info("fitting %s on all rows", candidate)
             refitted[candidate.name] = candidate.rounds, tables.train_on_table(table, *candidate[1:], plan)
         lines = _lines(trials, trials[at], budget, how)
-        model = lean.applied(candidate.cut_from(refitted[candidate.name][1]), _counts(table))
+        model = offset.applied(candidate.cut_from(refitted[candidate.name][1]), _counts(table))
         model = replace(model, trained_on=model.trained_on | {COMPARISON: list["JSON"](lines)})
         cost = budget.cost(model, _rows(table, model, np.arange(0, len(table), -(-len(table) // _SAMPLED_ROWS))))
         if budget.allows(cost):
             for line in [*lines, f"fitted on all rows, it takes {cost}"]:
                 log.info("%s", line)
-            if lean != Lean():
-                log.info("its base scores are shifted for macro-F1: %s", lean)
+            if offset != Offset():
+                log.info("its base scores are shifted for macro-F1: %s", offset)
             return model
         trials[at] = trials[at]._replace(cost=cost)
     raise InputError(f"{table.files[0]}: no model keeps within {budget}; {_nearest(trials, budget)}")
@@ -97,7 +97,7 @@ def _try(table: LabelledTable, candidate: Candidate, folds: Sequence[Fold], budg
     """Each of its sizes is scored on all folds' rows together, and measured on the last fold."""
     sizes, costs = candidate.sizes(budget.is_limited), []
     truth = np.concatenate([table.labels[fold.judged][fold.counted] for fold in folds])
-    others, counts = leans(table, candidate.kind, len(truth)), _counts(table)
+    others, counts = offsets_to_try(table, candidate.kind, len(truth)), _counts(table)
     answers: list[list[NDArray[np.int16]]] = [[] for _ in sizes]  # for each fold, (1 + others, rows)
     for fold in folds:
         whole = tables.train_on_table(table.take(fold.fitting), candidate.kind, candidate.steps, plan)
@@ -105,14 +105,14 @@ def _try(table: LabelledTable, candidate: Candidate, folds: Sequence[Fold], budg
         for size, said in zip(sizes, answers, strict=True):
             model = size.cut_from(whole)
             plain = Predictor(model).decide(rows, table.devices[fold.judged])
-            classes = [plain.classes, *(lean.classes(plain.probabilities, counts) for lean in others)]
+            classes = [plain.classes, *(offset.classes(plain.probabilities, counts) for offset in others)]
             said.append(np.array(classes, np.int16)[:, fold.counted])
             if fold is folds[-1]:
                 costs.append(budget.cost(model, rows))
     trials = []
     for size, said, cost in zip(sizes, answers, costs, strict=True):
         scores = [f1_score(truth, one, labels=np.unique(truth), average="macro") for one in np.hstack(said)]
-        trials.append(Trial(size, scores[0], cost, [Lean(), *others][np.argmax(scores)]))
+        trials.append(Trial(size, scores[0], cost, [Offset(), *others][np.argmax(scores)]))
     return trials
 
 

@@ -30,7 +30,7 @@ def folds_of(table: LabelledTable, seed: int) -> list[Fold]:
     picks = _sample(table, random)
     groups = np.unique(row_keys(table.rows, picks, table.inputs).to_numpy(), return_inverse=True)[1]
     labels = table.labels[picks]
-    found = _forward(groups) if table.ordered else _dealt(groups, labels, random)
+    found = _forward(groups) if table.ordered else _stratified(groups, labels, random)
     usable = [fold for fold in found if len(np.unique(labels[fold.fitting])) > 1 and fold.counted.any()]
     if len({label for fold in usable for label in np.unique(labels[fold.judged][fold.counted])}) < 2:
         rows = "new rows of two classes, after earlier rows of two" if table.ordered else "more distinct rows a class"
@@ -57,8 +57,8 @@ def _forward(groups: Picks) -> list[Fold]:
     return [Fold(np.arange(a), np.arange(a, b), ~np.isin(groups[a:b], groups[:a])) for a, b in pairwise(cuts)]
 
 
-def _dealt(groups: Picks, labels: NDArray[np.int32], random: np.random.Generator) -> list[Fold]:
-    """Each class's groups of equal rows are dealt to the parts in turn."""
+def _stratified(groups: Picks, labels: NDArray[np.int32], random: np.random.Generator) -> list[Fold]:
+    """Each class's groups of equal rows go to the parts in turn."""
     first = np.unique(groups, return_index=True)[1]
     # In the order of their first rows, since the hashes may differ from one version of Polars to the next.
     shuffled = random.permutation(np.argsort(first))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wardwatch.evaluation.checkpoints import Checkpoints
-from wardwatch.evaluation.contest import OnProgress
+from wardwatch.evaluation.comparison import OnProgress
 from wardwatch.evaluation.papers.hybrid import figures, published, tables
 from wardwatch.evaluation.papers.hybrid.findings import findings
 from wardwatch.evaluation.papers.hybrid.protocols import HYBRID, THRESHOLD, TREE

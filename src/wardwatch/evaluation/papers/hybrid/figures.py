@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from wardwatch.evaluation.papers.hybrid import published
-from wardwatch.evaluation.papers.hybrid.policies import baseline_rewards, episode_reward
+from wardwatch.evaluation.papers.hybrid.policies import episode_reward, rival_rewards
 from wardwatch.evaluation.papers.hybrid.protocols import HYBRID, THRESHOLD, TREE
 from wardwatch.evaluation.papers.hybrid.study import CLASSIFIERS, Pair, Study
 from wardwatch.evaluation.papers.hybrid.tables import NAMES, runs, score
@@ -50,7 +50,7 @@ def agent(pair: Pair, study: Study) -> Iterator[Figure]:
     settings, episodes = study.size.agent, pair.paper.cards[HYBRID].episodes
     if episodes is None:
         return
-    others = baseline_rewards(settings, study.seed)
+    others = rival_rewards(settings, study.seed)
     series = {
         _THRESHOLD: _level(episode_reward(pair.paper.cards[THRESHOLD], settings), settings.episodes),
         _AGENT: plots.numbered(episodes.rewards),

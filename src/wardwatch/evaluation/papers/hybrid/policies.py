@@ -9,7 +9,7 @@ from wardwatch.evaluation.results import Scorecard
 from wardwatch.learn.dqn import Settings
 
 
-def baseline_rewards(agent: Settings, seed: int) -> dict[str, NDArray[np.float64]]:
+def rival_rewards(agent: Settings, seed: int) -> dict[str, NDArray[np.float64]]:
     """In each episode of two classes: Eq. 4's ceiling, a coin's reward, and that of never alerting."""
     shape = agent.episodes, agent.steps
     labels = np.broadcast_to(np.arange(agent.steps) % 2, shape)

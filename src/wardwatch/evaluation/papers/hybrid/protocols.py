@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 from wardwatch import workers
 from wardwatch.evaluation.answers import Answers
 from wardwatch.evaluation.checkpoints import Checkpoints, Result, kept_results
+from wardwatch.evaluation.comparison import run_comparison
 from wardwatch.evaluation.competitors import competitors_of
-from wardwatch.evaluation.contest import run_contest
 from wardwatch.evaluation.costs import microseconds_a_call
 from wardwatch.evaluation.papers.hybrid import published
 from wardwatch.evaluation.papers.hybrid.tasks import Task
@@ -58,7 +58,7 @@ class Runner:
             split = split_table(task.product, "auto", [self.seed], folds)
         settings = {"kinds": kinds, "folds": folds}
         entered = competitors_of(list(kinds))
-        found = run_contest(task.title, split, entered, _SEARCH, {}, settings, self.checkpoints, workers=self.pool)
+        found = run_comparison(task.title, split, entered, _SEARCH, {}, settings, self.checkpoints, workers=self.pool)
         return Run({card.name: card for card in found.detectors}, found.comparisons, found.why, found.notes)
 
     def paper_table(self, task: Task) -> LabelledTable:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from wardwatch.errors import InputError
 from wardwatch.evaluation.checkpoints import Checkpoints
-from wardwatch.evaluation.contest import OnProgress
+from wardwatch.evaluation.comparison import OnProgress
 from wardwatch.evaluation.papers.hybrid import published
 from wardwatch.evaluation.papers.hybrid.protocols import HYBRID, SUPERVISED, THRESHOLD, TREE, Run, Runner
 from wardwatch.evaluation.papers.hybrid.tasks import Task, tasks_of

@@ -6,7 +6,7 @@ import numpy as np
 
 from wardwatch.evaluation.measures import MEASURES
 from wardwatch.evaluation.papers.hybrid import published
-from wardwatch.evaluation.papers.hybrid.policies import baseline_rewards, episode_reward, last_tenth
+from wardwatch.evaluation.papers.hybrid.policies import episode_reward, last_tenth, rival_rewards
 from wardwatch.evaluation.papers.hybrid.protocols import HYBRID, SUPERVISED, THRESHOLD, TREE, Run
 from wardwatch.evaluation.papers.hybrid.study import CLASSIFIERS, Pair, Study
 from wardwatch.evaluation.papers.sets import CICIOMT
@@ -105,7 +105,7 @@ def validation(study: Study) -> Table:
 
 def policies(pair: Pair, study: Study) -> Table:
     agent, said = study.size.agent, published.REWARD if pair.task.known.name == CICIOMT else {}
-    others = {name: float(values.mean()) for name, values in baseline_rewards(agent, study.seed).items()}
+    others = {name: float(values.mean()) for name, values in rival_rewards(agent, study.seed).items()}
     episodes = pair.paper.cards[HYBRID].episodes
     trained = last_tenth(episodes.rewards) if episodes else None
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from wardwatch.evaluation.papers.nystrom import recipes
 from wardwatch.evaluation.papers.nystrom.published import Values
-from wardwatch.evaluation.papers.nystrom.recipes import BASELINES, FIXED, Kernel, Recipe
+from wardwatch.evaluation.papers.nystrom.recipes import FIXED, RIVAL_CLASSIFIERS, Kernel, Recipe
 from wardwatch.evaluation.papers.nystrom.sides import PAPER
 from wardwatch.evaluation.papers.nystrom.study import Scored, Study
 from wardwatch.evaluation.resampling import Floats, estimate, ratio, resample
@@ -31,7 +31,7 @@ def searched(study: Study, measure: str = "accuracy") -> list[Kernel]:
 
 
 def classifier_answers(study: Study) -> dict[str, Scored]:
-    return _tested(study, {"Fixed": FIXED[study.layout], "Searched": searched(study), **BASELINES})
+    return _tested(study, {"Fixed": FIXED[study.layout], "Searched": searched(study), **RIVAL_CLASSIFIERS})
 
 
 def classifiers(study: Study) -> Values:

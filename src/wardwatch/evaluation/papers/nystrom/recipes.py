@@ -57,7 +57,7 @@ FULL = Plan()
 QUICK = Plan(3, 1, 4, 3, (10, 20, 50), most_rows=800, most_components=50)
 
 FIXED = {"ECU": Kernel(1.0, 100, 1.0, "svm", "fourier"), "WUSTL": Kernel(0.1, 600, 100.0)}
-BASELINES = {
+RIVAL_CLASSIFIERS = {
     "Logistic regression": "logistic",
     "Random forest": "forest",
     "XGBoost": "xgboost",
@@ -109,12 +109,12 @@ def settings_text(recipe: Kernel) -> str:
 def competitor_of(recipe: Recipe, plan: Plan) -> Competitor:
     if isinstance(recipe, str):
         kind = BUILT_IN[recipe]
-        return replace(kind, build=partial(_baseline, kind), most_rows=plan.most_rows or kind.most_rows)
+        return replace(kind, build=partial(_rival, kind), most_rows=plan.most_rows or kind.most_rows)
     recipe = recipe._replace(n_components=min(recipe.n_components, plan.most_components or recipe.n_components))
     return Competitor("kernel", partial(_kernel, recipe), most_rows=plan.most_rows)
 
 
-def _baseline(kind: Competitor, seed: int) -> Any:
+def _rival(kind: Competitor, seed: int) -> Any:
     return make_pipeline(SelectPercentile(anova_scores, percentile=PERCENTILE), kind.estimator({}, seed))
 
 

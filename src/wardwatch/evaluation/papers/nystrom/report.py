@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from wardwatch.errors import InputError
 from wardwatch.evaluation.checkpoints import Checkpoints
-from wardwatch.evaluation.contest import OnProgress
+from wardwatch.evaluation.comparison import OnProgress
 from wardwatch.evaluation.papers.nystrom import experiments, recipes
 from wardwatch.evaluation.papers.nystrom.figures import figures
 from wardwatch.evaluation.papers.nystrom.findings import findings

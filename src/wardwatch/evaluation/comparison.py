@@ -38,7 +38,7 @@ _MOST_RANKED_ROWS = 200_000
 _FEWEST_TESTED = 10
 
 
-def run_contest(
+def run_comparison(
     title: str,
     split: Split,
     competitors: Sequence[Competitor],

@@ -14,7 +14,7 @@ from wardwatch.model.network import weight_count
 from wardwatch.model.novelty import Novelty
 from wardwatch.model.picture import draw
 from wardwatch.model.rules import describe
-from wardwatch.model.watch import LEARNING_ROWS, Watch
+from wardwatch.model.second_stage import LEARNING_ROWS, SecondStage
 
 SEED = 9  # one whose network takes every action
 ENVELOPE = Novelty([0, 0, 0], [1, 1, 1], [1, 1, np.inf])
@@ -35,7 +35,7 @@ def binary(scores):
 
 
 def test_the_threshold_and_the_recent_scores():
-    decisions = Watch(None, 2).decide(binary([0.28, 0.29, 0.9, 0.5, 0.1]), np.array([0, 0, 1, 0, 0]))
+    decisions = SecondStage(None, 2).decide(binary([0.28, 0.29, 0.9, 0.5, 0.1]), np.array([0, 0, 1, 0, 0]))
     assert decisions["action"].tolist() == [0, 1, 1, 1, 0]
     assert decisions["opens"].tolist() == [False, True, True, False, False]
     assert decisions[-1][["mean", "peak", "rows"]].item() == pytest.approx((1.17 / 4, 0.5, 4))
@@ -43,11 +43,11 @@ def test_the_threshold_and_the_recent_scores():
 
 def test_decisions_are_those_of_the_network_in_numpy():
     agent = random_agent()
-    values, weights = Watch(agent, 4).states(*batch()).astype(float), agent.weights
+    values, weights = SecondStage(agent, 4).states(*batch()).astype(float), agent.weights
     for inputs, outputs in pairwise(agent.sizes):
         layer, weights = np.split(weights, [(inputs + 1) * outputs])
         values = np.maximum(values, 0) @ layer[:-outputs].reshape(inputs, outputs) + layer[-outputs:]
-    decisions = Watch(agent, 4).decide(*batch())
+    decisions = SecondStage(agent, 4).decide(*batch())
     assert len(set(decisions["action"])) > 1
     np.testing.assert_array_equal(decisions["action"], values.argmax(axis=1))
     np.testing.assert_allclose(decisions["score"], (2 + values[:, 1:].max(axis=1) - values[:, 0]) / 7, atol=1e-5)
@@ -55,7 +55,7 @@ def test_decisions_are_those_of_the_network_in_numpy():
 
 def test_the_history_of_one_burst():
     agent = random_agent(classes=2)
-    states = Watch(agent, 1).states(binary([1, 1] + [0] * 8), np.zeros(10, int))
+    states = SecondStage(agent, 1).states(binary([1, 1] + [0] * 8), np.zeros(10, int))
     state = dict(zip(agent.inputs, states[-1], strict=True))
     assert state["mean score, half-life 1"] == pytest.approx(0.75 / 2**8)
     assert (state["greatest score of the last 8 rows"], state["greatest score of the last 16 rows"]) == (0, 1)
@@ -67,20 +67,20 @@ def test_the_history_of_one_burst():
 def test_batches_other_devices_and_forgotten_ones_change_nothing():
     (probabilities, slots, rows), agent = batch(), random_agent()
     rows = np.column_stack((rows, slots))
-    whole = Watch(agent, 4, envelope=ENVELOPE).decide(probabilities, slots, rows=rows)
-    watch = Watch(agent, 4, envelope=ENVELOPE)
-    pieces = [watch.decide(probabilities[a:b], slots[a:b], rows=rows[a:b]) for a, b in pairwise((0, 1, 1, 77, 400))]
+    whole = SecondStage(agent, 4, envelope=ENVELOPE).decide(probabilities, slots, rows=rows)
+    stage = SecondStage(agent, 4, envelope=ENVELOPE)
+    pieces = [stage.decide(probabilities[a:b], slots[a:b], rows=rows[a:b]) for a, b in pairwise((0, 1, 1, 77, 400))]
     assert np.concatenate(pieces).tolist() == whole.tolist()
-    watch.forget(2)
+    stage.forget(2)
     own = slots == 1
-    assert watch.decide(probabilities[own], slots[own] + 1, rows=rows[own]).tolist() == whole[own].tolist()
+    assert stage.decide(probabilities[own], slots[own] + 1, rows=rows[own]).tolist() == whole[own].tolist()
 
 
 @pytest.mark.parametrize(("score", "learns"), [(0.9, False), (0.1, True)])
 def test_a_device_learns_its_envelope_only_while_quiet(score, learns):
     rows = np.repeat([[1.0, 1, 0], [50, 1, 0]], (LEARNING_ROWS, 300), axis=0)
     scores = binary([0] * LEARNING_ROWS + [score] * 300)
-    own = Watch(None, 1, envelope=ENVELOPE).novelty(scores, np.zeros(len(rows), int), rows)[:, 1]
+    own = SecondStage(None, 1, envelope=ENVELOPE).novelty(scores, np.zeros(len(rows), int), rows)[:, 1]
     assert own[LEARNING_ROWS] == pytest.approx(np.log(51 / 2))
     assert (own[-1] < 0.1) == learns
 
@@ -88,7 +88,7 @@ def test_a_device_learns_its_envelope_only_while_quiet(score, learns):
 def test_the_gate_leaves_sure_rows_to_stage_1():
     probabilities, leaves = batch()[0], np.zeros(400)
     gated, free = (
-        Watch(random_agent("paper", gate=gate), 0).decide(probabilities, None, leaves=leaves)["action"]
+        SecondStage(random_agent("paper", gate=gate), 0).decide(probabilities, None, leaves=leaves)["action"]
         for gate in (0.8, None)
     )
     assert gated.tolist() == np.where(probabilities.max(axis=1) >= 0.8, probabilities.argmax(axis=1), free).tolist()
@@ -103,10 +103,10 @@ def test_leaf_positions():
 def test_arrays_that_do_not_fit_are_refused():
     probabilities, slots, novelty = batch()
     with pytest.raises(IndexError, match="a slot is not among the 3"):
-        Watch(random_agent(), 3).decide(probabilities, slots)
+        SecondStage(random_agent(), 3).decide(probabilities, slots)
     for arguments in (probabilities[:, :2], slots), (probabilities, slots[1:]), (probabilities, slots, novelty[1:]):
         with pytest.raises(ValueError, match="each"):
-            Watch(random_agent(), 4).decide(*arguments)
+            SecondStage(random_agent(), 4).decide(*arguments)
 
 
 def test_stage_2_is_saved_and_explained(tmp_path):

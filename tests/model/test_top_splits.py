@@ -1,4 +1,4 @@
-"""Batches go through the crown in panels, and single rows do not. Both must give the same, right answers."""
+"""Batches go through the top splits in blocks, and single rows do not. Both must give the same, right answers."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,9 +13,10 @@ from wardwatch.learn.forest.conversion import from_sklearn, joined
 from wardwatch.learn.forest.fitting import fit_forest
 from wardwatch.learn.forest.inputs import Inputs
 from wardwatch.learn.forest.settings import ForestSettings
-from wardwatch.model.crown import MAX_SPLITS
 from wardwatch.model.detector import Feature, Model
-from wardwatch.model.forest import SHARES, SOFTMAX, Forest
+from wardwatch.model.forest import Forest
+from wardwatch.model.forest.arrays import SHARES, SOFTMAX
+from wardwatch.model.top_splits import MAX_SPLITS
 from wardwatch.model.tree import Tree
 from wardwatch.training.prediction import SCHEMA, TREE, Predictor
 
@@ -35,7 +36,7 @@ VIEWS = {
 def test_rows_in_any_layout_get_scikit_learns_answers(depth, view, dtype):
     cart = DecisionTreeClassifier(max_depth=depth, min_samples_leaf=2, random_state=0).fit(ROWS, LABELS)
     tree, rows = from_scikit_learn(cart), view(ROWS[:, ::-1].astype(dtype))
-    assert len(tree.layout.crown) == min(MAX_SPLITS, tree.n_nodes // 2)
+    assert len(tree.layout.top) == min(MAX_SPLITS, tree.n_nodes // 2)
     np.testing.assert_allclose(tree.probabilities(rows), cart.predict_proba(rows))
     np.testing.assert_array_equal(tree.likeliest(rows), cart.predict(rows))
 
@@ -50,7 +51,7 @@ def test_missing_values_and_categories_get_the_same_answer_in_a_batch_as_alone(d
     rows = np.column_stack((ROWS, RANDOM.integers(0, 4, len(ROWS)))).astype(dtype)
     labels = np.where(rows[:, 0] > 0.5, 2 + rows[:, 6] % 2, rows[:, 2] > rows[:, 3]).astype(int)
     tree = C45Classifier(nominal=[6]).fit(rows, labels).tree_
-    assert len(tree.layout.crown) > 1
+    assert len(tree.layout.top) > 1
     assert np.isnan(tree.threshold[tree.branches > 0]).any()
     rows[RANDOM.random(rows.shape) < 0.15] = np.nan
     alone = np.concatenate([tree.probabilities(row[None]) for row in rows])

@@ -46,13 +46,13 @@ _NO_ENVELOPE, _NO_HISTORY = Novelty(_NO_LEAVES, _NO_LEAVES, _NO_LEAVES), np.zero
 _new_novelty = on_stack((len(NOVELTIES),), np.float32)
 
 
-class Watch:
+class SecondStage:
     """The histories of `capacity` devices, each in a slot. With no agent, it alerts on a score above `threshold`.
 
     With an `envelope` of benign rows it can work out novelty itself, and keeps an envelope for each slot. Results do
     not depend on where a batch ends. One thread at a time may use it.
 
-    >>> Watch(None, 1).decide(np.array([[0.9, 0.1], [0.6, 0.4]]), np.zeros(2, np.int32))["action"].tolist()
+    >>> SecondStage(None, 1).decide(np.array([[0.9, 0.1], [0.6, 0.4]]), np.zeros(2, np.int32))["action"].tolist()
     [0, 1]
     """
 

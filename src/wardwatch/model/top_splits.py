@@ -1,7 +1,7 @@
-"""A tree's crown: the splits that most rows pass.
+"""A tree's top splits: those that most rows pass.
 
-Putting one of them to a whole panel of rows costs about as much as one row's step down the tree. So panels go through
-the crown together, and only the rows that it leaves short of a leaf walk on alone.
+Putting one of them to a whole block of rows costs about as much as one row's step down the tree. So blocks go through
+the top splits together, and only the rows that these leave short of a leaf walk on alone.
 """
 
 from typing import Any, NamedTuple
@@ -11,19 +11,19 @@ from numpy.typing import NDArray
 
 from wardwatch.jit import inlined
 from wardwatch.model.calling import on_stack
-from wardwatch.model.panels import PANEL, at_root, branch, further, keep
+from wardwatch.model.row_blocks import BLOCK_ROWS, at_root, branch, further, keep
 
-MAX_SPLITS = 127  # a place in a crown is one byte: 0 is the root, and split i leads to 2i + 1 and 2i + 2
+MAX_SPLITS = 127  # a place among them is one byte: 0 is the root, and split i leads to 2i + 1 and 2i + 2
 LEAST_SHARE = 1 / 200  # of all rows. A split that fewer reach is cheaper to walk
 GAP = 255
 # `narrow` is the threshold `rounded_down`, for float32 rows.
 SPLIT = np.dtype(
     [("threshold", np.float64), ("narrow", np.float32), ("input", np.uint16), ("place", np.uint8)], align=True
 )
-_new_turns, _new_places = on_stack((MAX_SPLITS + 1, PANEL), np.uint8), on_stack((PANEL,), np.uint8)
+_new_turns, _new_places = on_stack((MAX_SPLITS + 1, BLOCK_ROWS), np.uint8), on_stack((BLOCK_ROWS,), np.uint8)
 
 
-class Crowns(NamedTuple):
+class TopSplits(NamedTuple):
     """Those of several trees, one after another."""
 
     splits: NDArray[np.void]
@@ -32,7 +32,7 @@ class Crowns(NamedTuple):
 
 
 def heaviest(roots: NDArray[Any], splits: NDArray[Any], child: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
-    """Those of the rising `splits` that make the crowns. `child`, the first of two, and `weights` are for all nodes."""
+    """The top ones among the rising `splits`. `child`, the first of two, and `weights` are for all nodes."""
     order = np.lexsort((-weights[splits], np.searchsorted(roots, splits, "right")))
     chosen = np.sort(splits[order[_ranks(roots, splits) < MAX_SPLITS]])
     while not (is_joined := np.isin(chosen, np.concatenate((roots, child[chosen], child[chosen] + 1)))).all():
@@ -40,9 +40,9 @@ def heaviest(roots: NDArray[Any], splits: NDArray[Any], child: NDArray[Any], wei
     return chosen
 
 
-def crowns_of(
+def top_splits_of(
     roots: NDArray[Any], chosen: NDArray[Any], child: NDArray[Any], inputs: NDArray[Any], thresholds: NDArray[Any]
-) -> Crowns:
+) -> TopSplits:
     """For the `heaviest` splits, each with its first child, input and threshold."""
     starts = np.append(np.searchsorted(chosen, roots), len(chosen)).astype(np.int64)
     firsts = 2 * starts[:-1] + np.arange(len(roots))
@@ -51,7 +51,7 @@ def crowns_of(
     splits = np.zeros(len(chosen), SPLIT)
     splits["threshold"], splits["narrow"], splits["input"] = thresholds, rounded_down(thresholds), inputs
     splits["place"] = np.searchsorted(nodes, chosen) - np.repeat(firsts, np.diff(starts))
-    return Crowns(splits, nodes, starts)
+    return TopSplits(splits, nodes, starts)
 
 
 @np.errstate(over="ignore", under="ignore")
@@ -67,16 +67,16 @@ def _ranks(roots: NDArray[Any], splits: NDArray[Any]) -> NDArray[np.intp]:
 
 
 @inlined
-def sweep(crown: NDArray[np.void], values: NDArray[Any], gaps: Any) -> Any:
-    """Take a panel of (inputs, PANEL) `values` through a crown, and return the places that its rows reach.
+def pass_splits(top: NDArray[np.void], values: NDArray[Any], gaps: Any) -> Any:
+    """Take a block of (inputs, BLOCK_ROWS) `values` through the `top` splits. Return the place of each row.
 
-    A row stops at a split whose input is a GAP in the (inputs, PANEL) `gaps`. Where none can be, give one row of zeros.
+    A row stops at a split whose input is a GAP in the (inputs, BLOCK_ROWS) `gaps`. With no gaps, give one row of zeros.
     """
     # Each split's outcome is kept apart, so that a split has to wait only for its parent.
     turns, places = _new_turns(gaps), at_root()
     keep(turns[0], places)
-    for at in range(len(crown)):
-        split = crown[at]
+    for at in range(len(top)):
+        split = top[at]
         threshold = split["narrow"] if values.itemsize == 4 else split["threshold"]
         before, missing = (
             turns[np.uint8((split["place"] + 1) >> 1)],
@@ -89,9 +89,9 @@ def sweep(crown: NDArray[np.void], values: NDArray[Any], gaps: Any) -> Any:
 
 
 @inlined
-def land(places: Any, nodes: NDArray[np.uint32], stops: NDArray[np.uint32]) -> None:
+def write_stops(places: Any, nodes: NDArray[np.uint32], stops: NDArray[np.uint32]) -> None:
     """Write the node at each row's place to `stops`."""
     reached = _new_places(stops)
     keep(reached, places)
-    for i in range(PANEL):
+    for i in range(BLOCK_ROWS):
         stops[i] = nodes[reached[i]]
