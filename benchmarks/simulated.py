@@ -11,9 +11,9 @@ from functools import partial
 from pathlib import Path
 
 from wardwatch import detect
+from wardwatch.detections import FAMILIES
 from wardwatch.evaluation.matching import match
 from wardwatch.simulation import draw_settings, simulate
-from wardwatch.traffic.features import FAMILIES
 from wardwatch.training.splits import TEST_WARDS, VALIDATION_WARDS
 
 SEEDS = {"validation": VALIDATION_WARDS, "test": TEST_WARDS}
@@ -41,7 +41,7 @@ def main():
         tally = sum(pool.map(partial(measure, options.model), SEEDS[options.wards]), Counter())
     print(f"{len(SEEDS[options.wards])} wards, {tally['hours']:.0f} hours, {tally['look-alikes']:,} look-alikes")
     print("| Family | Attacks | Caught | With over 5 incidents | False incidents |\n|---|---|---|---|---|")
-    for family in (*FAMILIES, "anomaly"):
+    for family in (name for name, one in FAMILIES.items() if not one.needs_baseline):
         counts = (tally[family, name] for name in ("attacks", "caught", "noisy", "false"))
         print(f"| `{family}` | " + " | ".join(map(str, counts)) + " |")
 

@@ -13,16 +13,16 @@ from detection import attacks_of, index
 from simulated import SEEDS
 
 from wardwatch import Incident, load_model
+from wardwatch.detections import MODELLED
 from wardwatch.evaluation.matching import match, notices_of
 from wardwatch.sensor.pipeline import Sensor
-from wardwatch.traffic.features import FAMILIES
 from wardwatch.traffic.stream import Stream
 from wardwatch.training.captures import run_jobs
 
 
 def measure(model, capture, attacks):
     tally = Counter()
-    for family in {attack.family for attack in attacks}:
+    for family in {attack.family for attack in attacks} & {one.name for one in MODELLED}:
         trees = {name: tree for name, tree in model.trees.items() if not name.startswith(family)}
         events = list(Sensor(Stream([capture]), replace(model, scorers=trees)).events())
         incidents = [event for event in events if isinstance(event, Incident) and event.state == "closed"]
@@ -50,7 +50,7 @@ def main():
     print(
         "| Left out | Attacks | `anomaly` incident | `anomaly` notice | Another family | Missed |\n" + "|---" * 6 + "|"
     )
-    for family in FAMILIES:
+    for family in (one.name for one in MODELLED):
         counts = (tally[family, name] for name in ("attacks", "incident", "notice", "other", "missed"))
         print(f"| `{family}` | " + " | ".join(map(str, counts)) + " |")
 

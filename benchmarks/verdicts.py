@@ -16,6 +16,7 @@ from tests import attacks
 from tests.frames import write_pcap
 from tests.habits import HABITS
 from wardwatch import InputError, detect, load_model
+from wardwatch.detections import FAMILIES, MODELLED
 from wardwatch.evaluation.matching import match
 from wardwatch.incidents import Incident, moment
 from wardwatch.model.file import model_from_bytes, save_model
@@ -25,7 +26,7 @@ from wardwatch.sensor.service.once import run_once
 from wardwatch.sensor.service.settings import Settings
 from wardwatch.sensor.store import Store
 from wardwatch.simulation import draw_settings, simulate
-from wardwatch.traffic.features import FAMILIES
+from wardwatch.traffic import features as f
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Tracker
 from wardwatch.training.learning import Report, promote, train_candidate
@@ -102,7 +103,7 @@ def wards(folder, seed):
 def families(folder, seed, plain=False):
     """The base has no tree for the family. Each site gives its own verdicts, and all meet the same later wards."""
     capture, shipped = folder / "ward.pcap", load_model()
-    for family in FAMILIES:
+    for family in (one.name for one in MODELLED):
         base = folder / "base.safetensors"
         kept = {name: tree for name, tree in shipped.scorers.items() if not name.startswith(family)}
         save_model(replace(shipped, scorers=kept), base)
@@ -150,7 +151,8 @@ def _report_attack(store, outcome):
     if anomalies := [incident for incident in outcome.others if incident.family == "anomaly"]:
         store.add_verdict(anomalies[0].id, "attack", attack.family, BY)
         return
-    parties = attack.victims + attack.attackers if attack.family == "flood" else attack.attackers + attack.victims
+    at_victim = f.RECEIVER in FAMILIES[attack.family].modelled.inputs
+    parties = attack.victims + attack.attackers if at_victim else attack.attackers + attack.victims
     for party in parties:
         if devices := store.find_devices(party):
             span = (moment(int(time * 1e9)) for time in (attack.start - 1, attack.end + 1))
@@ -167,7 +169,7 @@ def floods(folder, seed):
             for outcome in match(sensed(store, capture), labels)[0]:
                 marked += len([store.add_verdict(one.id, "false_alarm", by=BY) for one in outcome.right[:1]])
             candidate = train_candidate(store, BY)
-            blind_spots = Report.of(candidate.report).guard[FAMILIES.index("flood")].blind_spots
+            blind_spots = Report.of(candidate.report).guard[FAMILIES["flood"].modelled.trail].blind_spots
             print(f"{marked} floods marked: blind spots {blind_spots}, {'passed' if candidate.passed else 'refused'}")
 
 

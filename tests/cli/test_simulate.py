@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from wardwatch.detections import MODELLED
 from wardwatch.simulation import Mirror, draw_settings, simulate
-from wardwatch.traffic.features import FAMILIES
 from wardwatch.traffic.labels import read_labels
 
 
@@ -11,7 +11,7 @@ def test_no_option_gives_a_ward_with_every_family(wardwatch, tmp_path):
     done = wardwatch("simulate", "-o", tmp_path / "ward.pcap")
     assert done.returncode == 0, done.stderr
     families = [attack.family for attack in read_labels(tmp_path / "ward.labels.csv")]
-    assert sorted(families) == sorted(FAMILIES)
+    assert sorted(families) == sorted(family.name for family in MODELLED)
     assert [line.split()[0] for line in done.stdout.splitlines()] == families
     assert "attacks: 6, look-alikes: 8" in done.stderr
 

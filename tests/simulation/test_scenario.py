@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from wardwatch.detections import MODELLED
 from wardwatch.errors import InputError
 from wardwatch.simulation import ATTACKS, LOOKALIKES, Mirror, Settings, draw_settings, simulate
-from wardwatch.traffic.features import FAMILIES
 from wardwatch.traffic.labels import labels_path, read_labels
 
 VARIANTS = {name: family for family, variants in ATTACKS.items() for name in variants}
@@ -29,7 +29,7 @@ def test_a_seed_decides_every_byte(run):
 
 def test_the_default_ward_has_one_attack_of_each_family(capture):
     result = simulate(capture, Settings())
-    assert sorted(attack.family for attack in result.attacks) == sorted(FAMILIES)
+    assert sorted(attack.family for attack in result.attacks) == sorted(family.name for family in MODELLED)
     assert read_labels(labels_path(capture)) == result.attacks
     parties = [party for attack in result.attacks for party in attack.attackers + attack.victims]
     assert len(set(parties)) == len(parties)

@@ -7,8 +7,9 @@ import numpy as np
 
 import wardwatch
 from tests.frames import START, write_pcap
+from wardwatch.detections import FAMILIES
 from wardwatch.packets import to_address
-from wardwatch.traffic.features import COLUMNS, FAMILIES, SENDER
+from wardwatch.traffic.features import COLUMNS, SENDER
 from wardwatch.traffic.stream import CHUNK_BYTES, Stream
 from wardwatch.traffic.tracking.tracker import Tracker
 
@@ -48,7 +49,7 @@ class Tracked:
 
     def parties(self, family):
         """The suspects and victims that a family's candidates name."""
-        parties = self.candidates["parties"][self.candidates["trail"] == FAMILIES.index(family)]
+        parties = self.candidates["parties"][self.candidates["trail"] == FAMILIES[family].modelled.trail]
         return {(str(to_address(*src)), str(to_address(*dst))) for src, dst in parties[["src", "dst"]].tolist()}
 
 

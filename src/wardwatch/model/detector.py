@@ -38,6 +38,15 @@ class Allowance:
 
 
 @dataclass(frozen=True)
+class SignAllowance:
+    """A sign that no scorer finds, and that a person has judged benign for one party or one pair."""
+
+    family: str
+    sign: str
+    parties: tuple[str, ...]  # sorted
+
+
+@dataclass(frozen=True)
 class Model:
     """Every scorer reads the same rows, whose columns are `features` and whose version is `schema`."""
 
@@ -50,6 +59,7 @@ class Model:
     novelties: dict[str, Novelty] = field(default_factory=dict)
     agent: Agent | None = None  # with none, stage 2 is a threshold
     allowances: tuple[Allowance, ...] = ()
+    sign_allowances: tuple[SignAllowance, ...] = ()
 
     def __post_init__(self) -> None:
         if len({feature.name for feature in self.features}) != len(self.features):
@@ -79,6 +89,8 @@ class Model:
                 raise ValueError("an allowance has no limits, or one on something that is not among the features")
             if not all(isinstance(limit, float) and 0 <= limit < np.inf for limit in allowance.limits.values()):
                 raise ValueError("an allowance has an impossible limit")
+        if not all(allowance.parties for allowance in self.sign_allowances):
+            raise ValueError("an allowance for a sign names no party")
         for name, novelty in self.novelties.items():
             if len(novelty.scale) != len(self.features):
                 raise ValueError(f"the novelty envelope {name!r} is not as wide as the features")

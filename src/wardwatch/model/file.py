@@ -16,7 +16,7 @@ from safetensors import SafetensorError
 
 from wardwatch.errors import InputError
 from wardwatch.model.agent import Agent
-from wardwatch.model.detector import Allowance, Feature, Model, Scorer
+from wardwatch.model.detector import Allowance, Feature, Model, Scorer, SignAllowance
 from wardwatch.model.forest import Forest
 from wardwatch.model.forest.arrays import ARRAYS as FOREST_ARRAYS
 from wardwatch.model.kernel import ARRAYS as KERNEL_ARRAYS
@@ -65,8 +65,9 @@ def model_to_bytes(model: Model, name: Path | str = "the model") -> bytes:
         "novelties": list(model.novelties),
         "agent": model.agent and {name: getattr(model.agent, name) for name in _AGENT_FIELDS},
     }
-    if model.allowances:
-        description["allowances"] = [asdict(allowance) for allowance in model.allowances]
+    for group in ("allowances", "sign_allowances"):
+        if allowances := getattr(model, group):
+            description[group] = [asdict(allowance) for allowance in allowances]
     tensors = _tensors("agent", model.agent, _AGENT_ARRAYS) if model.agent else {}
     for group, (_, arrays) in _SCORERS.items():
         scorers = getattr(model, group)
@@ -172,8 +173,8 @@ def _model(description: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> Mod
     if not features:
         raise ValueError("it has no features")
     kind, schema = _field(description, "kind", str), _field(description, "schema", str)
-    parts: dict[str, Any] = {"settings": {}, "novelties": [], "kernels": [], "forests": [], "allowances": []}
-    parts |= description
+    parts: dict[str, Any] = {key: [] for key in ("novelties", "kernels", "forests", "allowances", "sign_allowances")}
+    parts |= {"settings": {}} | description
     names = _names(parts, "novelties")
     novelties = {name: Novelty(**_arrays(f"novelties.{i}", _NOVELTY_ARRAYS, tensors)) for i, name in enumerate(names)}
     if len(novelties) != len(names):
@@ -181,7 +182,13 @@ def _model(description: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> Mod
     trained_on, settings = _field(parts, "trained_on", dict), _field(parts, "settings", dict)
     agent = None if parts.get("agent") is None else _agent(parts["agent"], tensors)
     allowances = tuple(_allowance(entry) for entry in _field(parts, "allowances", list))
-    return Model(kind, schema, features, _scorers(parts, tensors), trained_on, settings, novelties, agent, allowances)
+    signs = tuple(_sign_allowance(entry) for entry in _field(parts, "sign_allowances", list))
+    scorers = _scorers(parts, tensors)
+    return Model(kind, schema, features, scorers, trained_on, settings, novelties, agent, allowances, signs)
+
+
+def _sign_allowance(entry: Any) -> SignAllowance:
+    return SignAllowance(_field(entry, "family", str), _field(entry, "sign", str), _names(entry, "parties"))
 
 
 def _allowance(entry: Any) -> Allowance:

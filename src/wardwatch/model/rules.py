@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.model.agent import THRESHOLD
-from wardwatch.model.detector import JSON, Allowance, Feature, Model
+from wardwatch.model.detector import JSON, Allowance, Feature, Model, SignAllowance
 from wardwatch.model.forest import Forest
 from wardwatch.model.forest.reasons import Tracer
 from wardwatch.model.kernel import Kernel
@@ -130,6 +130,15 @@ def _lines(model: Model) -> Iterator[str]:
     for allowance in model.allowances:
         yield f"  {allowance_scope(allowance)}"
         yield from (f"    {name} <= {_number(limit)}" for name, limit in allowance.limits.items())
+    if model.sign_allowances:
+        yield ""
+        yield "Allowed signs, learned from false alarms. Another sign or party still raises an alert."
+        yield from (f"  {sign_scope(allowance)}" for allowance in model.sign_allowances)
+
+
+def sign_scope(allowance: SignAllowance) -> str:
+    """Such as "name_poisoning (sign wpad) by 02:00:00:00:00:07"."""
+    return f"{allowance.family} (sign {allowance.sign}) by {' together with '.join(allowance.parties)}"
 
 
 def allowance_scope(allowance: Allowance) -> str:

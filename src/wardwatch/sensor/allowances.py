@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wardwatch.detections import MODELLED, Family
+from wardwatch.incidents import NOBODY
 from wardwatch.model.detector import Allowance
 from wardwatch.packets import mac_text, protocol_name, to_address
 from wardwatch.traffic import features as f
@@ -24,6 +26,12 @@ class Scope(NamedTuple):
     peer: str | None  # the other end, or the address that a forger claims
     protocol: str | None
     port: int | None
+
+
+def party_of(family: Family, address: str, mac: str | None) -> str | None:
+    """What an allowance calls an attacker: its MAC or its address. None if the traffic shows neither."""
+    known = None if address == NOBODY else address
+    return (mac or known) if family.by_mac else (known or mac)
 
 
 def scope_of(allowance: Allowance) -> Scope:
@@ -55,7 +63,7 @@ class Allowances:
     def cover_candidate(self, view: str, candidate: np.void, values: NDArray[np.float32]) -> bool:
         src, dst, mac, _, _, weight, _, port, protocol, varied = candidate["parties"].item()
         is_receiver = candidate["role"] == f.RECEIVER
-        if candidate["trail"] == f.CLAIMS:
+        if MODELLED[candidate["trail"]].by_mac:
             party, peer = mac_text(mac), candidate["claimed"].item()
         else:
             party, peer = (str(to_address(*dst)), src) if is_receiver else (str(to_address(*src)), dst)

@@ -7,7 +7,7 @@ from wardwatch.errors import InputError
 from wardwatch.traffic import features as f
 
 _RUN = f.SCALES - 1
-ANOMALY = len(f.FAMILIES)
+ANOMALY = f.TRAILS
 """The one family that has no evidence of its own: any other's can be unlike all that is known."""
 
 

@@ -8,16 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.bits import Records
+from wardwatch.detections import MODELLED
 from wardwatch.errors import InputError
 from wardwatch.model.agent import Agent
-from wardwatch.model.detector import Allowance, Model
+from wardwatch.model.detector import Allowance, Model, SignAllowance
 from wardwatch.model.file import SHIPPED, SHIPPED_FOR_LOGS, load_model
 from wardwatch.model.forest import Forest
 from wardwatch.model.kernel import Kernel
 from wardwatch.model.novelty import Novelty
 from wardwatch.model.tree import Tree
 from wardwatch.sensor.allowances import POSITIONS, Allowances
-from wardwatch.traffic.features import FAMILIES, ROLES, SCHEMA, WIDTH
+from wardwatch.traffic.features import ROLES, SCHEMA, TRAILS, WIDTH
 from wardwatch.traffic.logs import LOG_SCHEMA
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Rows
@@ -42,6 +43,7 @@ class Detector(NamedTuple):
     novelties: Mapping[str, Novelty]
     agent: Agent | None = None
     allowances: tuple[Allowance, ...] = ()
+    sign_allowances: tuple[SignAllowance, ...] = ()
 
 
 class Scored(NamedTuple):
@@ -53,10 +55,10 @@ class Scored(NamedTuple):
 
 
 def tree_name(family: int, role: int) -> str:
-    return f"{FAMILIES[family]}/{ROLES[role]}"
+    return f"{MODELLED[family].name}/{ROLES[role]}"
 
 
-VIEW_NUMBERS = {tree_name(*divmod(view, len(ROLES))): view for view in range(len(FAMILIES) * len(ROLES))}
+VIEW_NUMBERS = {tree_name(*divmod(view, len(ROLES))): view for view in range(len(MODELLED) * len(ROLES))}
 
 
 def views_of(candidates: Records) -> NDArray[np.uint8]:
@@ -94,7 +96,7 @@ def detector_of(model: Model) -> Detector:
         name: stored[name]
         for own, view in VIEW_NUMBERS.items()
         for name in (own, own + SITE)
-        if name in stored and stored[name].classes == ("benign", FAMILIES[view // len(ROLES)])
+        if name in stored and stored[name].classes == ("benign", MODELLED[view // len(ROLES)].name)
     }
     if not scorers:
         raise InputError("the model has no tree for any family of attack")
@@ -102,7 +104,7 @@ def detector_of(model: Model) -> Detector:
         raise InputError("the model's agent was not trained on traffic")
     if not all(allowance.view in VIEW_NUMBERS for allowance in model.allowances):
         raise InputError("the model has an allowance for no known family and role")
-    return Detector(scorers, novelties, model.agent, model.allowances)
+    return Detector(scorers, novelties, model.agent, model.allowances, model.sign_allowances)
 
 
 class FirstStage:
@@ -111,6 +113,7 @@ class FirstStage:
         for name, scorer in detector.scorers.items():
             self.scorers.setdefault(VIEW_NUMBERS[name.removesuffix(SITE)], []).append(scorer)
         self.allowances = Allowances(detector.allowances)
+        self._signs = {(one.family, one.sign, frozenset(one.parties)) for one in detector.sign_allowances}
         self.novelties = {
             view: detector.novelties[name] for name, view in VIEW_NUMBERS.items() if name in detector.novelties
         }
@@ -127,7 +130,7 @@ class FirstStage:
                 )
         # Rows hold whole numbers, which float32 keeps exactly up to this.
         whole = np.floor(np.where(np.isposinf(ceilings), np.inf, np.minimum(ceilings, 2**24)))
-        return whole.astype(np.float32).reshape(len(FAMILIES), len(ROLES), WIDTH)
+        return whole.astype(np.float32).reshape(TRAILS, len(ROLES), WIDTH)
 
     def score(self, rows: Rows) -> Scored:
         views, row_of = views_of(rows.candidates), rows.candidates["row"].copy()
@@ -158,3 +161,7 @@ class FirstStage:
             return False
         name = tree_name(int(candidate["trail"]), int(candidate["role"]))
         return name in self.allowances.views and self.allowances.cover_candidate(name, candidate, row)
+
+    def allows_sign(self, family: str, sign: str, parties: frozenset[str]) -> bool:
+        """Whether a false alarm has excused just these possible attackers, each as `party_of` spells it."""
+        return (family, sign, parties) in self._signs

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from wardwatch.detections import MODELLED
 from wardwatch.errors import InputError
 from wardwatch.simulation.dice import Dice
 from wardwatch.simulation.wire.mirror import Mirror
-from wardwatch.traffic import features
 from wardwatch.traffic.labels import FAMILIES
 
 LEAST_WATCHED = 600
@@ -34,7 +34,7 @@ class Settings:
     devices: int = 40
     duration: float = 600.0
     attacks: int = 6
-    families: tuple[str, ...] = features.FAMILIES
+    families: tuple[str, ...] = tuple(family.name for family in MODELLED)
     lookalikes: int = 8
     variants: tuple[str, ...] = ()  # names of attack variants or look-alikes to use in place of all
     plain: bool = True  # attacks of middling strength and the commonest habits, each family in turn

@@ -9,7 +9,6 @@ from typing import NamedTuple
 SCHEMA = "traffic/1"
 """Changes whenever a column's meaning does, so that models and rows are never mixed up."""
 
-FAMILIES = ("scan", "flood", "slow_dos", "spoofing", "brute_force", "malformed")
 TRAILS = 6
 PROBES, LOAD, HOLDING, CLAIMS, LOGINS, FAULTS = range(TRAILS)
 """The kinds of evidence for which the tracker remembers whom it concerned. A family of attack names the one it uses."""

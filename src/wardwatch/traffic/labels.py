@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from wardwatch.detections import MODELLED
 from wardwatch.errors import InputError
-from wardwatch.traffic.features import FAMILIES as MODELLED
 from wardwatch.writing import whole_file
 
 POLICY = "policy"
-FAMILIES = (*MODELLED, POLICY)
+FAMILIES = (*(family.name for family in MODELLED), POLICY)
 """Those that a label can have. A baseline finds the last, and no model does."""
 COLUMNS = ("family", "attacker", "victim", "start", "end", "note")
 

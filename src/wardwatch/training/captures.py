@@ -10,13 +10,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from wardwatch.detections import MODELLED
 from wardwatch.errors import InputError
 from wardwatch.learn.dqn.settings import Settings
 from wardwatch.learn.kernel.settings import KernelSettings
 from wardwatch.model.detector import JSON, Model
 from wardwatch.sensor.first_stage import Detector, detector_of
 from wardwatch.simulation import draw_settings, simulate
-from wardwatch.traffic.features import FAMILIES
 from wardwatch.traffic.labels import Attack
 from wardwatch.traffic.logs import LOG_SCHEMA
 from wardwatch.training.examples import Harvest, harvest
@@ -127,8 +127,9 @@ def readings(sources: int, kind: str) -> int:
 def _check(captures: Sequence[Path], wards: range, leave_out: Collection[str]) -> None:
     if not captures and not wards:
         raise InputError("nothing to train on: give labelled captures, or --simulate")
-    if not set(leave_out) < set(FAMILIES):
-        raise InputError(f"the families to leave out must be some, but not all, of {', '.join(FAMILIES)}")
+    families = [family.name for family in MODELLED]
+    if not set(leave_out) < set(families):
+        raise InputError(f"the families to leave out must be some, but not all, of {', '.join(families)}")
     for capture in captures:
         if not capture.is_file():
             raise InputError(f"{capture}: no such file")

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.bits import Records
-from wardwatch.detections import MODELLED
+from wardwatch.detections import FAMILIES, MODELLED
 from wardwatch.packets import SECOND
 from wardwatch.sensor.first_stage import views_of
 from wardwatch.traffic import features as f
-from wardwatch.traffic.labels import POLICY, Attack
+from wardwatch.traffic.labels import Attack
 from wardwatch.traffic.parties import covers
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Tracker
@@ -29,15 +29,9 @@ _AFTERMATH_SECONDS = 3600
 _ECHO_SECONDS = 60  # for which an attack's volume stays in the short windows
 _ROWS_BEFORE_THINNING = 500_000
 _BENIGN, UNSURE = -1, -2
-_ALSO_TRUE = {
-    f.LOAD: (f.HOLDING, f.PROBES),
-    f.HOLDING: (f.LOAD,),
-    f.LOGINS: (f.LOAD,),
-    f.FAULTS: (f.LOAD, f.HOLDING),
-}
-"""An attack of one family can fairly be called another as well, and is then no counter-example to it."""
 
 View = tuple[int, int]
+_Numbers = NDArray[np.int64]
 
 
 class Examples(NamedTuple):
@@ -55,7 +49,7 @@ class Harvest(NamedTuple):
     packets: int
     attacks: int
     unseen: list[Attack]
-    """Labelled attacks of which the capture shows no evidence."""
+    """Labelled attacks that a tree should find, and of which the capture shows no evidence."""
 
 
 class _Found(NamedTuple):
@@ -67,7 +61,7 @@ class _Found(NamedTuple):
 
 
 def harvest(capture: Path, attacks: Sequence[Attack]) -> Harvest:
-    attacks = [attack for attack in attacks if attack.family != POLICY]  # to a model, ordinary traffic
+    attacks = _unusual(attacks)
     stream = Stream([capture])
     found: dict[View, list[_Found]] = {view: [] for view in VIEWS}
     labeller = Labeller(attacks)
@@ -97,41 +91,60 @@ def harvest(capture: Path, attacks: Sequence[Attack]) -> Harvest:
     most = np.max(list(evidence.values()), axis=0)
     # A flood of messages shows at its sender and one of packets at its victim. The other end sees next to nothing.
     examples = {view: _examples(kept[view], attacks, np.flatnonzero(evidence[view] > most / 3)) for view in VIEWS}
-    unseen = [attack for attack, seen in zip(attacks, most, strict=True) if not seen]
-    return Harvest(examples, stream.packets, len(attacks) - len(unseen), unseen)
+    unseen = [one for one, seen in zip(attacks, most, strict=True) if not seen and FAMILIES[one.family].counts]
+    return Harvest(examples, stream.packets, int(np.count_nonzero(most)), unseen)
+
+
+def _unusual(attacks: Sequence[Attack]) -> list[Attack]:
+    """What only a site's baseline can tell from ordinary traffic is, to a tree, ordinary traffic."""
+    return [attack for attack in attacks if not FAMILIES[attack.family].needs_baseline]
 
 
 class Labeller:
-    """Labels one capture's candidates, batch after batch, with their attack's position or else as benign or unsure."""
+    """Labels one capture's candidates, batch after batch, with their attack's position or else as benign or unsure.
+
+    An attack that no tree finds is no example of anything. It may fairly look like another family, as DHCP starvation
+    looks like a flood, so its rows are unsure.
+    """
 
     def __init__(self, attacks: Sequence[Attack]) -> None:
-        self._attacks = attacks
-        self._involved = [np.empty(0, np.int64) for _ in attacks]  # devices whose windows have held its evidence
+        self._attacks = _unusual(attacks)
+        self._involved = [np.empty(0, np.int64) for _ in self._attacks]  # devices whose windows have held its evidence
 
     def label(self, candidates: Records) -> NDArray[np.int64]:
         labels = np.full(len(candidates), _BENIGN)
         seconds = candidates["second"]
         for number, attack in enumerate(self._attacks):
-            if attack.family == POLICY:
-                continue
+            family = FAMILIES[attack.family]
             near = np.flatnonzero((seconds >= int(attack.start)) & (seconds <= attack.end + _AFTERMATH_SECONDS))
-            family = f.FAMILIES.index(attack.family)
-            near = near[np.isin(candidates["trail"][near], (family, *_ALSO_TRUE.get(family, ())))]
+            if family.counts:
+                trails = [FAMILIES[name].modelled.trail for name in (family.name, *family.counts.also_true)]
+                near = near[np.isin(candidates["trail"][near], trails)]
             if not len(near):
                 continue
             parties, is_sender = candidates["parties"][near], candidates["role"][near] == f.SENDER
             by_attacker = covers(attack.attackers, parties["src"], parties["src_mac"])
             at_victim, during = covers(attack.victims, parties["dst"]), seconds[near] <= attack.end
+            if not family.counts:
+                # Where no attacker is named, any traffic towards its victims may be part of it.
+                is_part = by_attacker if attack.attackers else at_victim | (not attack.victims)
+                self._set_unsure(number, labels, near, candidates["device"][near], is_part & during)
+                continue
             is_own = np.where(is_sender, by_attacker, at_victim if attack.victims else by_attacker)
             # Others are drawn in too: forged sources, or a router that asks for each address that a scanner tries.
             # The host whose address is forged must never be blamed, though.
-            is_drawn_in = at_victim & during & (family != f.CLAIMS)
-            devices = candidates["device"][near]
-            self._involved[number] = np.union1d(self._involved[number], devices[is_own | is_drawn_in])
-            labels[near[np.isin(devices, self._involved[number]) & (labels[near] == _BENIGN)]] = UNSURE
+            is_drawn_in = at_victim & during & (not family.by_mac)
+            self._set_unsure(number, labels, near, candidates["device"][near], is_own | is_drawn_in)
             is_clear = is_own & during & (at_victim | (not attack.victims))
-            labels[near[is_clear & (candidates["trail"][near] == family)]] = number
+            labels[near[is_clear & (candidates["trail"][near] == family.counts.trail)]] = number
         return labels
+
+    def _set_unsure(
+        self, attack: int, labels: _Numbers, near: _Numbers, devices: _Numbers, is_part: NDArray[np.bool_]
+    ) -> None:
+        """Once a device has been part of an attack, none of its candidates in `near` is benign."""
+        self._involved[attack] = np.union1d(self._involved[attack], devices[is_part])
+        labels[near[np.isin(devices, self._involved[attack]) & (labels[near] == _BENIGN)]] = UNSURE
 
 
 def _thinned(parts: list[_Found]) -> _Found:
@@ -157,7 +170,7 @@ def _examples(found: _Found, attacks: Sequence[Attack], shown: NDArray[np.intp])
         picks.append(rows[np.linspace(0, len(rows) - 1, ROWS_AN_ATTACK).round().astype(int)])
     is_benign = found.labels == _BENIGN
     is_ordinary, seconds = is_benign.copy(), found.parties["last"] / SECOND
-    for attack in attacks:
+    for attack in (one for one in attacks if FAMILIES[one.family].counts):
         soon = np.flatnonzero((seconds >= attack.start) & (seconds <= attack.end + _ECHO_SECONDS))
         src, dst = found.parties["src"][soon], found.parties["dst"][soon]
         is_ordinary[soon[covers(attack.attackers, src) | covers(attack.attackers + attack.victims, dst)]] = False

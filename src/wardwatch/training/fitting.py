@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from wardwatch.detections import MODELLED
 from wardwatch.learn.c45 import C45Classifier
 from wardwatch.learn.kernel import KernelSettings, fit_kernel
 from wardwatch.learn.novelty import fit_novelty
@@ -17,7 +18,7 @@ from wardwatch.model.kernel import Kernel
 from wardwatch.model.novelty import Novelty, squashed
 from wardwatch.model.tree import Tree
 from wardwatch.sensor.first_stage import tree_name
-from wardwatch.traffic.features import COLUMNS, FAMILIES, SCHEMA, WIDTH
+from wardwatch.traffic.features import COLUMNS, SCHEMA, WIDTH
 from wardwatch.training.examples import ROWS_AN_ATTACK, Examples, View
 from wardwatch.training.views import VIEWS, WATCHED
 
@@ -94,7 +95,7 @@ def fit_tree(
     if balance == "weights":
         weights = weights * (weights.sum() / 2 / np.bincount(labels, weights))[labels]
     classifier = C45Classifier(rising=True, min_leaf=min_leaf).set_params(**settings)
-    names = np.array(["benign", FAMILIES[view[0]]])
+    names = np.array(["benign", MODELLED[view[0]].name])
     tree: Tree = classifier.fit(rows, names[labels], sample_weight=weights).tree_.with_columns(VIEWS[view])
     if tree.n_leaves == 1:
         return None
@@ -104,7 +105,7 @@ def fit_tree(
 
 def fit_view_kernel(view: View, weighted: Weighted, settings: KernelSettings, at_majority: bool = True) -> Kernel:
     rows, labels, weights = weighted
-    features, classes = [FEATURES[column] for column in VIEWS[view]], ("benign", FAMILIES[view[0]])
+    features, classes = [FEATURES[column] for column in VIEWS[view]], ("benign", MODELLED[view[0]].name)
     weights = weights * AT_THRESHOLD[labels] if at_majority else weights
     return fit_kernel(rows, labels, features, classes, settings, weights).with_columns(VIEWS[view])
 

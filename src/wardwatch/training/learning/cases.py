@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wardwatch.detections import FAMILIES, MODELLED
 from wardwatch.incidents import Incident
 from wardwatch.sensor.allowances import POSITIONS, Scope
 from wardwatch.sensor.first_stage import tree_name
@@ -74,10 +75,11 @@ def incident_case(incident: Incident, schema: str) -> Case | None:
     evidence = incident.evidence
     if evidence.schema != schema or evidence.view not in VIEWS_BY_NAME or not evidence.rows:
         return None
-    (family, role), rows = VIEWS_BY_NAME[evidence.view], _whole(evidence.rows)
-    protocol, port = incident.protocol, incident.dst_port
-    if family == f.CLAIMS:
-        is_one = rows[:, f.ADDRESSES + 2].max() < 3  # its own, and the one that it claims
+    (trail, role), rows = VIEWS_BY_NAME[evidence.view], _whole(evidence.rows)
+    family, protocol, port = MODELLED[trail], incident.protocol, incident.dst_port
+    if family.by_mac:
+        claims = family.modelled.claims
+        is_one = claims is None or not (rows[:, claims] > 2).any()  # its own address, and the one that it claims
         party, peer = incident.attacker_mac or "", incident.claimed if is_one else None
     elif role == f.RECEIVER:
         party, peer = incident.victim, incident.attacker if incident.attackers == 1 else None
@@ -102,7 +104,8 @@ def _missed(store: Store, verdict: Verdict, schema: str) -> Case | None:
     """The device's strongest row in that time, of the family if one was given. The rest may be its usual traffic."""
     found = usable(store.near_misses(verdict.device, verdict.since, verdict.until), schema)
     cases = [near_miss_case(near_miss) for near_miss in found]
-    cases = [case for case in cases if verdict.family not in f.FAMILIES or case.family == verdict.family]
+    if (named := FAMILIES.get(verdict.family or "")) and not named.is_provisional:
+        cases = [case for case in cases if case.family == named.name]
     return max(cases, key=lambda case: _rarity(case, schema), default=None)
 
 

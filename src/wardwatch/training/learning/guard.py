@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wardwatch.detections import FAMILIES, MODELLED
 from wardwatch.model.detector import Allowance, Model
 from wardwatch.model.rules import allowance_scope
 from wardwatch.sensor.allowances import Scope, limits_of, scope_of
@@ -22,10 +23,6 @@ MOST_NEW_FLAGS = 20
 """How many more of a family's benign rows than the base a candidate may flag."""
 MOST_FORGOTTEN = 0.05
 """The share of attacks, caught thanks to earlier verdicts, that may go when a site's tree is fitted anew."""
-MOST_BLIND_SPOTS = dict.fromkeys(f.FAMILIES, 3.0) | {"flood": 1.0}
-"""Each allowance hides a far smaller share of floods than of other attacks, since they differ more."""
-MOST_OF_FLOODS = 0.15
-"""Floods are of many kinds and sizes. A pattern that covers more of them than this is one itself."""
 CROWD = 10
 """An allowance that any sender can use counts this many times."""
 
@@ -39,7 +36,7 @@ class _Tally(NamedTuple):
 def check(base: Model, in_use: Model, candidate: Model, attacks: Sequence[Case]) -> list[FamilyCheck]:
     flaggers, checks = [Flagger(model) for model in (base, in_use, candidate)], []
     examples = guard_examples(base.schema)
-    for number, family in enumerate(f.FAMILIES):
+    for number, family in enumerate(one.name for one in MODELLED):
         known = {view: _whole(view, part) for view, part in examples.items() if view[0] == number}
         local = [case for case in attacks if case.family == family]
         first, before, after = (_tally(flagger, known, local) for flagger in flaggers)
@@ -93,12 +90,13 @@ def _blinding(family: str, hidden: list[tuple[float, Allowance]]) -> str | None:
         return None
     share, widest = max(hidden, key=lambda pair: pair[0])
     advice = "Revert the false alarms that were attacks, and use a suppression for traffic that is expected."
-    if family == "flood" and share > MOST_OF_FLOODS:
-        return f"Allowing {allowance_scope(widest)} would hide too many known floods, were they sent that way. {advice}"
-    if (total := sum(share for share, _ in hidden)) > MOST_BLIND_SPOTS[family]:
+    counts, scope = FAMILIES[family].modelled, allowance_scope(widest)
+    if share > counts.widest_allowance:
+        return f"Allowing {scope} would hide too many known {family} attacks, were they sent that way. {advice}"
+    if (total := sum(share for share, _ in hidden)) > counts.most_blind_spots:
         return (
             f"Its allowances would hide as many known {family} attacks as ignoring {total:.1f} devices would, and the "
-            f"limit is {MOST_BLIND_SPOTS[family]:g}. The widest is {allowance_scope(widest)}. {advice}"
+            f"limit is {counts.most_blind_spots:g}. The widest is {scope}. {advice}"
         )
     return None
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from wardwatch.detections import FAMILIES, MODELLED
 from wardwatch.model.detector import JSON, Allowance, Model
 from wardwatch.model.tree import Tree
 from wardwatch.sensor.allowances import Scope
@@ -85,8 +86,8 @@ def _unrecognised(attacks: Sequence[Case], base: Flagger) -> dict[View, list[NDA
     """Each one's rows, under the family that its verdict gives. A row holds the evidence of every family."""
     found = defaultdict(list)
     for case in attacks:
-        family, role = VIEWS_BY_NAME[case.scope.view]
-        view = f.FAMILIES.index(case.named) if case.named in f.FAMILIES else family, role
+        (trail, role), named = VIEWS_BY_NAME[case.scope.view], FAMILIES.get(case.named or "")
+        view = named.counts.trail if named and named.counts else trail, role
         if view in VIEWS and not base.recognises(tree_name(*view), case.rows).any():
             rows = case.rows[case.rows[:, VIEWS[view]].any(axis=1)]
             if len(rows):
@@ -119,8 +120,8 @@ def _by_scope(cases: Sequence[Case]) -> dict[Scope, list[Case]]:
         if len(services[scope[:3]]) >= VARIETY:
             scope = scope._replace(protocol=None, port=None)
         # A receiver is not opened to every sender on the word of a few, nor a forger to every address.
-        family, role = VIEWS_BY_NAME[scope.view]
-        if len(peers[scope[:2]]) >= VARIETY and role == f.SENDER and family != f.CLAIMS:
+        trail, role = VIEWS_BY_NAME[scope.view]
+        if len(peers[scope[:2]]) >= VARIETY and role == f.SENDER and not MODELLED[trail].by_mac:
             scope = scope._replace(peer=None, protocol=None, port=None)
         groups[scope].append(case)
     return groups
