@@ -17,6 +17,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deptry src
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.speed $(BENCH)

@@ -18,13 +18,13 @@ class Cluster:
         until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
 
-    def have(self, count, **environment):
+    def have(self, count, nanny=False, **environment):
         """Start or end workers until there are so many. They run in a folder of their own, as on another machine."""
         for spare in [worker for worker in self.workers if worker.poll() is None][count:]:
             spare.kill()
             spare.wait()
         self.workers = [worker for worker in self.workers if worker.poll() is None]
-        options = "--nthreads", "1", "--no-nanny", "--local-directory", self._folder
+        options = "--nthreads", "1", "--nanny" if nanny else "--no-nanny", "--local-directory", self._folder
         self.workers += [
             self._start("worker", self.address, *options, **environment) for _ in range(count - len(self.workers))
         ]

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 _EXTRAS = {
     "cluster": ("dask", "distributed"),
-    "console": ("argon2", "fastapi", "python_multipart", "starlette", "uvicorn"),
+    "console": ("argon2", "fastapi", "markupsafe", "python_multipart", "starlette", "uvicorn"),
     "onnx": ("onnx",),
     "postgres": ("psycopg",),
-    "research": ("gymnasium", "jinja2", "matplotlib", "psutil", "statsmodels", "xgboost"),
+    "research": ("gymnasium", "jinja2", "matplotlib", "pandas", "statsmodels", "xgboost"),
 }
 
 

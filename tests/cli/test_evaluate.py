@@ -48,7 +48,7 @@ def test_bad_usage_is_refused_before_the_work(wardwatch, table, options, message
 
 
 def test_a_missing_extra_gives_the_install_command(table):
-    script = "import sys; sys.modules['psutil'] = None; from wardwatch.cli.main import main; main()"
+    script = "import sys; sys.modules['statsmodels'] = None; from wardwatch.cli.main import main; main()"
     done = subprocess.run(
         [sys.executable, "-c", script, "evaluate", table], capture_output=True, text=True, check=False
     )

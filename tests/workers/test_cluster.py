@@ -14,7 +14,7 @@ from wardwatch import InputError, evaluate
 from wardwatch.evaluation.captures import evaluate_captures
 from wardwatch.evaluation.competitors import imported
 from wardwatch.traffic.labels import Attack, labels_path, write_labels
-from wardwatch.workers import Task, WorkerError, parcels, workers_for
+from wardwatch.workers import Task, WorkerError, requests, workers_for
 from wardwatch.workers import cluster as clustering
 
 KILLER = """
@@ -89,9 +89,14 @@ def test_captures_score_the_same_and_must_be_the_same_files(cluster, tmp_path, m
         here, there = (evaluate_captures([tmp_path], [], models=["shipped"], jobs=one) for one in (1, workers))
         assert untimed(here) == untimed(there)
         assert there["shipped"].measures["attacks_caught"].value == 1
-        monkeypatch.setattr(parcels, "stamp", lambda path: "another file's")
+        monkeypatch.setattr(requests, "stamp", lambda path: "another file's")
         with pytest.raises(InputError, match=r"1\.pcap: the worker on .* does not see this file, or sees another"):
             workers.results([Task("read", int, [capture])])
+
+
+def test_a_worker_under_a_nanny_may_start_its_process(cluster):
+    with workers_for(cluster=cluster.have(0).have(1, nanny=True).address) as workers:
+        assert workers.results([Task("nothing", int)]) == [0]
 
 
 def test_a_scheduler_that_dies_ends_the_run(cluster):

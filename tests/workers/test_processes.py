@@ -68,6 +68,20 @@ def test_a_task_that_keeps_killing_its_worker_fails_alone(workers, caplog):
     assert "crash: its worker died (signal 9), so it runs again" in caplog.messages
 
 
+def test_a_death_is_seen_though_a_forked_copy_lives_on(workers, tmp_path, caplog):
+    def fork_and_die():
+        if any(tmp_path.iterdir()):
+            return "again"
+        if not (child := os.fork()):
+            time.sleep(300)
+        (tmp_path / str(child)).touch()
+        os._exit(3)
+
+    assert workers.results([Task("fork", fork_and_die)]) == ["again"]
+    assert "fork: its worker died (exit status 3), so it runs again" in caplog.messages
+    until(lambda: all(is_gone(int(file.name)) for file in tmp_path.iterdir()))
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_no_worker_outlives_its_run(tmp_path, number):
     script = """if True:

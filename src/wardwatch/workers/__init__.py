@@ -1,6 +1,6 @@
 """Running independent tasks here, in several processes, or on a Dask cluster. docs/cluster.md has the rules."""
 
-from wardwatch.workers.dealing import HERE, Workers, workers_for
+from wardwatch.workers.dispatch import HERE, Workers, workers_for
 from wardwatch.workers.tasks import Once, Task, WorkerError
 
 __all__ = ["HERE", "Once", "Task", "WorkerError", "Workers", "workers_for"]

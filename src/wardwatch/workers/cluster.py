@@ -1,9 +1,10 @@
-"""A Dask cluster's threads as seats.
+"""A Dask cluster's threads as slots.
 
 Each hands its tasks to a process of its own, as `--jobs` does. So a fit's time and memory are its own however many
 threads its Dask worker has, a crash leaves the cluster whole, and a running task can be stopped.
 """
 
+import multiprocessing
 import pickle
 import threading
 import time
@@ -17,10 +18,9 @@ import dask
 import distributed
 
 from wardwatch.errors import InputError
-from wardwatch.workers.dealing import Seat, Tell
-from wardwatch.workers.parcels import Parcel
 from wardwatch.workers.processes import Processes
-from wardwatch.workers.tasks import Lost, WorkerError
+from wardwatch.workers.requests import Reply, Request
+from wardwatch.workers.tasks import Lost, Slot, WorkerError
 from wardwatch.workers.versions import installed
 
 CONNECT_SECONDS = 5
@@ -37,7 +37,7 @@ class Cluster:
         self._address, self._run, self._installed = address, uuid.uuid4().hex, installed()
         self._checked, self._changing = set[str](), threading.Lock()
         self._arrays: dict[str, Any] = {}
-        self._running: dict[Seat, Any] = {}
+        self._running: dict[Slot, Any] = {}
         try:
             # Versions are checked below, and named more plainly.
             with warnings.catch_warnings(action="ignore", category=distributed.versions.VersionMismatchWarning):
@@ -46,24 +46,24 @@ class Cluster:
             cause = str(error.__cause__ or error).partition("\n")[0].rpartition(">: ")[2]
             raise InputError(f"{address}: cannot reach a Dask scheduler there: {cause}") from error
 
-    def seats(self) -> list[Seat]:
+    def slots(self) -> list[Slot]:
         """Workers may come and go. A task whose worker has gone is given up."""
         began, patience = time.monotonic(), NEXT_WORKER_SECONDS if self._checked else FIRST_WORKER_SECONDS
         while True:
             threads = self._threads()
-            for seat, future in self._running.copy().items():
-                if seat[0] not in threads:
+            for slot, future in self._running.copy().items():
+                if slot[0] not in threads:
                     future.cancel()
             self._check(sorted(threads.keys() - self._checked))
-            # Every worker's first seat comes before any second one, which spreads a few tasks over the machines.
-            if seats := [(name, at) for name in threads.keys() & self._checked for at in range(threads[name])]:
-                return sorted(seats, key=lambda seat: seat[::-1])
+            # Every worker's first slot comes before any second one, which spreads a few tasks over the machines.
+            if slots := [(name, at) for name in threads.keys() & self._checked for at in range(threads[name])]:
+                return sorted(slots, key=lambda slot: slot[::-1])
             if time.monotonic() > began + patience:
                 fault = WorkerError if self._checked else InputError
                 raise fault(f"{self._address}: the cluster has had no workers for {patience} s; see `dask worker`")
             time.sleep(0.2)
 
-    def call(self, seat: Seat, parcel: Parcel, tell: Tell) -> bytes:
+    def call(self, slot: Slot, request: Request) -> Reply:
         # Nested, it is pickled whole, so the scheduler needs no wardwatch.
         def call_there(*given: Any) -> Any:
             from wardwatch.workers.cluster import _call_here
@@ -72,19 +72,17 @@ class Cluster:
 
         try:
             with self._changing, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-                given = self._run, seat, pickle.dumps(parcel._replace(arrays={})), self._uploaded(parcel)
+                given = self._run, slot, pickle.dumps(request._replace(arrays={})), self._uploaded(request)
                 key = f"wardwatch-{uuid.uuid4().hex}"
-                future = self._running[seat] = self._client.submit(call_there, *given, key=key, workers=[seat[0]])
-            messages, reply = future.result()
+                future = self._running[slot] = self._client.submit(call_there, *given, key=key, workers=[slot[0]])
+            reply: Reply | Lost = future.result()
         except (CancelledError, distributed.KilledWorker, OSError):
-            raise Lost(f"{seat[0]} left the cluster") from None
+            raise Lost(f"{slot[0]} left the cluster") from None
         finally:
-            self._running.pop(seat, None)
-        for message in messages:
-            tell(*message)
+            self._running.pop(slot, None)
         if isinstance(reply, Lost):
             raise reply
-        return bytes(reply)
+        return reply
 
     def close(self) -> None:
         run = self._run
@@ -99,13 +97,13 @@ class Cluster:
                 self._client.run(end_there, on_error="ignore", callback_timeout=CONNECT_SECONDS)
         self._client.close()
 
-    def _uploaded(self, parcel: Parcel) -> dict[str, Any]:
+    def _uploaded(self, request: Request) -> dict[str, Any]:
         """As tasks, which Dask can make again. Scattered data would be lost with the workers that hold it."""
-        self._arrays = {key: future for key, future in self._arrays.items() if key in parcel.alive}
-        for key in parcel.arrays.keys() - self._arrays.keys():
-            content = pickle.dumps(parcel.arrays[key], pickle.HIGHEST_PROTOCOL)
+        self._arrays = {key: future for key, future in self._arrays.items() if key in request.alive}
+        for key in request.arrays.keys() - self._arrays.keys():
+            content = pickle.dumps(request.arrays[key], pickle.HIGHEST_PROTOCOL)
             self._arrays[key] = self._client.submit(pickle.loads, content, key=f"array-{key}")
-        return {key: self._arrays[key] for key in parcel.arrays}
+        return {key: self._arrays[key] for key in request.arrays}
 
     def _threads(self) -> dict[str, int]:
         with suppress(OSError, CancelledError):
@@ -144,10 +142,9 @@ def _processes_of(run: str) -> Processes:
     return _by_run.setdefault(run, Processes(0))
 
 
-def _call_here(run: str, seat: Seat, packed: bytes, arrays: dict[str, Any]) -> tuple[list[Any], bytes | Lost]:
-    messages: list[Any] = []
-    parcel = pickle.loads(packed)._replace(arrays=arrays)
+def _call_here(run: str, slot: Slot, packed: bytes, arrays: dict[str, Any]) -> Reply | Lost:
+    multiprocessing.current_process().daemon = False  # Dask's nanny makes it one, and a daemon may start no process
     try:
-        return messages, _processes_of(run).call(seat, parcel, lambda *message: messages.append(message))
+        return _processes_of(run).call(slot, pickle.loads(packed)._replace(arrays=arrays))
     except Lost as loss:
-        return messages, loss
+        return loss

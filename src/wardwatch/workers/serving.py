@@ -1,6 +1,5 @@
-"""The inside of a worker process: parcels come on standard input, and messages and replies go to standard output."""
+"""The inside of a worker process."""
 
-import fcntl
 import logging
 import os
 import pickle
@@ -8,72 +7,81 @@ import platform
 import signal
 import sys
 import threading
+import time
 import traceback
 import warnings
 from contextlib import suppress
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
-from pathlib import Path
+from logging.handlers import QueueHandler
 from queue import SimpleQueue
-from typing import IO, Any
+from typing import Any
 
 import cloudpickle
-from numba.core import event
 
 from wardwatch.errors import InputError
-from wardwatch.jit import cache_root
-from wardwatch.workers.parcels import Module, Parcel, Surroundings, opened_call, stamp
+from wardwatch.workers.requests import Environment, Module, Reply, Request, opened_call, stamp
 from wardwatch.workers.tasks import WorkerError
 
-_IDLE_SECONDS = 600
-"""A Dask worker outlives a client that was killed, and would keep this process for ever."""
+_LOOK_SECONDS = 0.1
+
+_arrays: dict[str, Any] = {}
+_records: SimpleQueue[logging.LogRecord] = SimpleQueue()
 
 
-def serve() -> None:
-    requests, replying = os.fdopen(os.dup(0), "rb"), os.dup(1)
-    replies = _Replies(os.fdopen(replying, "wb"))
-    # What an estimator reads or prints must not touch the pipes.
+def start(parent: int) -> None:
+    os.setsid()  # so that Ctrl-C does not reach it, and whatever it starts can be ended with it
+    _end_with(parent)
+    # A copy that an estimator forks would hide this process's death from loky, were it to live on.
+    worker = os.getpid()
+    os.register_at_fork(after_in_child=lambda: _end_with(worker) if os.getppid() == worker else None)
+    # What an estimator reads or prints must not touch the command's own input and output.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
-    # A copy that an estimator forks would hold the pipe open, and so hide this process's death.
-    os.register_at_fork(after_in_child=lambda: os.dup2(0, replying))
     log = logging.getLogger("wardwatch")
-    log.handlers, log.propagate = [replies], False
+    log.handlers, log.propagate = [QueueHandler(_records)], False
     log.setLevel(logging.INFO)
     warnings.showwarning = lambda message, category, *_, **__: log.warning("%s: %s", category.__name__, message)
-    if root := cache_root():
-        event.register("numba:compiler_lock", _Turns(root / "compiling"))
+    # Numba takes a second to load, in which Ctrl-C would still reach this process if that came first.
+    from wardwatch.workers.compiling import compile_in_turn
 
-    parcels: SimpleQueue[Parcel] = SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, parcels), daemon=True).start()
-    parcel, arrays = parcels.get(), dict[str, Any]()
-    _settle_in(parcel.surroundings)
-    while True:
-        arrays = {key: array for key, array in arrays.items() if key in parcel.alive} | dict(parcel.arrays)
-        replies.send(_reply(parcel, arrays))
-        signal.alarm(_IDLE_SECONDS)
-        parcel = parcels.get()
-        signal.alarm(0)
+    compile_in_turn()
 
 
-def _listen(requests: IO[bytes], parcels: SimpleQueue[Parcel]) -> None:
-    """When the parent dies the pipe closes, and this process ends even in the middle of a task."""
+def serve(request: Request, needed: set[str]) -> Reply | set[str]:
+    """Run a task, or name those of its arrays that this process has not been sent."""
+    for key in _arrays.keys() - request.alive:
+        del _arrays[key]
+    _arrays.update(request.arrays)
+    if lacking := needed - _arrays.keys():
+        return lacking
+    if not any(isinstance(finder, _Finder) for finder in sys.meta_path):
+        _adopt(request.environment)
+    outcome = _outcome(request)
+    records = [_records.get() for _ in range(_records.qsize())]
+    return Reply(outcome, [(record.name, record.levelno, record.getMessage()) for record in records])
+
+
+def _end_with(parent: int) -> None:
+    """loky would let a task run on after its parent was killed."""
+
+    def wait() -> None:
+        while os.getppid() == parent:
+            time.sleep(_LOOK_SECONDS)
+        os.killpg(0, signal.SIGKILL)
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def _outcome(request: Request) -> bytes:
     try:
-        while True:
-            parcels.put(pickle.load(requests))
-    finally:
-        os.killpg(os.getpid(), signal.SIGKILL)
-
-
-def _reply(parcel: Parcel, arrays: dict[str, Any]) -> bytes:
-    try:
-        for path, expected in parcel.stamps.items():
+        for path, expected in request.stamps.items():
             if stamp(path) != expected:
                 cause = "does not see this file, or sees another; all must have the files at the same paths"
                 raise InputError(f"{path}: the worker on {platform.node()} {cause}")
-        return bytes(cloudpickle.dumps(opened_call(parcel.call, arrays)()))
+        return bytes(cloudpickle.dumps(opened_call(request.call, _arrays)()))
     except Exception as error:
         error.add_note(f"On a worker:\n{traceback.format_exc()}")
         try:
@@ -83,25 +91,11 @@ def _reply(parcel: Parcel, arrays: dict[str, Any]) -> bytes:
         return reply
 
 
-def _settle_in(surroundings: Surroundings) -> None:
+def _adopt(environment: Environment) -> None:
     with suppress(OSError):  # another machine need not have it
-        os.chdir(surroundings.folder)
-    sys.path[:] = dict.fromkeys([*surroundings.path, *sys.path])
-    sys.meta_path.insert(0, _Finder(surroundings.modules))
-
-
-class _Replies(logging.Handler):
-    def __init__(self, pipe: IO[bytes]) -> None:
-        super().__init__()
-        self._pipe, self._writing = pipe, threading.Lock()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.send((record.name, record.levelno, record.getMessage()))
-
-    def send(self, message: object) -> None:
-        with self._writing:
-            pickle.dump(message, self._pipe)
-            self._pipe.flush()
+        os.chdir(environment.folder)
+    sys.path[:] = dict.fromkeys([*environment.path, *sys.path])
+    sys.meta_path.insert(0, _Finder(environment.modules))
 
 
 class _Finder(MetaPathFinder):
@@ -127,22 +121,3 @@ class _Loader(SourceFileLoader):
 
     def get_code(self, name: str) -> Any:
         return compile(self._source, self.path, "exec", dont_inherit=True)
-
-
-class _Turns(event.Listener):  # type: ignore[misc]
-    """Workers that share a cache compile one at a time, so the later ones find the code there."""
-
-    def __init__(self, path: Path) -> None:
-        self._file, self._depth, self._counting = path.open("a"), 0, threading.Lock()
-
-    def on_start(self, started: Any) -> None:
-        with self._counting:
-            self._depth += 1
-            if self._depth == 1:
-                fcntl.flock(self._file, fcntl.LOCK_EX)
-
-    def on_end(self, ended: Any) -> None:
-        with self._counting:
-            self._depth -= 1
-            if not self._depth:
-                fcntl.flock(self._file, fcntl.LOCK_UN)

@@ -9,6 +9,9 @@ from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
+Slot = tuple[str, int]
+"""Room for one task at a time: a machine's worker, and a number there."""
+
 
 @dataclass(frozen=True)
 class Task(Generic[T]):

@@ -29,7 +29,7 @@ class Module(NamedTuple):
     source: bytes
 
 
-class Surroundings(NamedTuple):
+class Environment(NamedTuple):
     """What a new process needs to be like the one that sends it tasks."""
 
     folder: str
@@ -37,12 +37,17 @@ class Surroundings(NamedTuple):
     modules: dict[str, Module]  # those that are not installed, such as a file that holds an estimator
 
 
-class Parcel(NamedTuple):
+class Request(NamedTuple):
     call: bytes
     arrays: Mapping[str, Any]  # by the keys that `call` has in their place
     alive: frozenset[str]  # the arrays that a later task may still need
     stamps: dict[Path, str | None]
-    surroundings: Surroundings
+    environment: Environment
+
+
+class Reply(NamedTuple):
+    outcome: bytes  # the pickled result or error
+    messages: list[tuple[str, int, str]]  # what the task logged: the logger's name, the level and the text
 
 
 class Packer:
@@ -51,19 +56,19 @@ class Packer:
     def __init__(self, is_remote: bool) -> None:
         self._is_remote = is_remote
         self._keys: dict[int, str] = {}
-        self._surroundings: Surroundings | None = None
+        self._environment: Environment | None = None
 
-    def packed(self, task: Task[Any]) -> Parcel:
+    def packed(self, task: Task[Any]) -> Request:
         pickler = _Pickler(file := io.BytesIO(), self._keys)
         try:
             pickler.dump(task.call)
             pickler.dump(dict(pickler.of_main))
         except (pickle.PicklingError, TypeError) as error:
             raise InputError(f"{task.name} cannot be sent to a worker: {error}") from error
-        self._surroundings = self._surroundings or _surroundings(self._is_remote)
+        self._environment = self._environment or _environment(self._is_remote)
         stamps = {path: stamp(path) for path in task.files if self._is_remote}
-        return Parcel(
-            file.getvalue(), pickler.arrays, frozenset(self._keys.copy().values()), stamps, self._surroundings
+        return Request(
+            file.getvalue(), pickler.arrays, frozenset(self._keys.copy().values()), stamps, self._environment
         )
 
 
@@ -111,7 +116,7 @@ def stamp(path: Path) -> str | None:
         return None
 
 
-def _surroundings(is_remote: bool) -> Surroundings:
+def _environment(is_remote: bool) -> Environment:
     """Another machine has its own libraries, wherever it keeps them."""
     libraries = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 
@@ -125,4 +130,4 @@ def _surroundings(is_remote: bool) -> Surroundings:
         if is_other and isinstance(file, str) and file.endswith(".py") and is_own(file) and Path(file).is_file():
             modules[name] = Module(file, Path(file).read_bytes())
     path = [str(folder) for folder in sys.path if not is_remote or is_own(str(folder))]
-    return Surroundings(str(Path.cwd()), path, modules)
+    return Environment(str(Path.cwd()), path, modules)

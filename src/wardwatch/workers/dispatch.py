@@ -1,4 +1,4 @@
-"""Dealing tasks to free workers, and again where a worker dies."""
+"""Sending tasks to free workers, and again where a worker dies."""
 
 import logging
 import pickle
@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from wardwatch.errors import InputError
 from wardwatch.extras import naming_extras
-from wardwatch.workers.tasks import Lost, T, Task, WorkerError
+from wardwatch.workers.tasks import Lost, Slot, T, Task, WorkerError
 
 if TYPE_CHECKING:
-    from wardwatch.workers.parcels import Parcel
+    from wardwatch.workers.requests import Reply, Request
 
 log = logging.getLogger(__name__)
 
@@ -24,18 +24,12 @@ MOST_JOBS = 1024
 ATTEMPTS = 3
 _LOOK_SECONDS = 1.0
 
-Seat = tuple[str, int]
-"""Room for one task at a time: a machine's worker, and a number there."""
-
-Tell = Callable[[str, int, str], object]
-"""Hears of a message that a task logged: the logger's name, the level and the text."""
-
 
 class Pool(Protocol):
     is_remote: bool
 
-    def seats(self) -> list[Seat]: ...
-    def call(self, seat: Seat, parcel: "Parcel", tell: Tell) -> bytes: ...
+    def slots(self) -> list[Slot]: ...
+    def call(self, slot: Slot, request: "Request") -> "Reply": ...
     def close(self) -> None: ...
 
 
@@ -70,39 +64,39 @@ class Workers:
 HERE = Workers()
 
 
-class _Dealer(Workers):
+class _Dispatcher(Workers):
     """Runs them in a pool's processes."""
 
     def __init__(self, pool: Pool) -> None:
-        from wardwatch.workers.parcels import Packer
+        from wardwatch.workers.requests import Packer
 
         self._pool, self._packer, self._said = pool, Packer(pool.is_remote), set[str]()
-        self._seats, self._looked = pool.seats(), time.monotonic()
+        self._slots, self._looked = pool.slots(), time.monotonic()
 
     @property
     def count(self) -> int:
-        return len(self._seats)
+        return len(self._slots)
 
     def outcomes(self, tasks: Iterable[Task[T]]) -> Iterator[tuple[int, T | Exception]]:
         fresh, again, losses = enumerate(tasks), deque[tuple[int, Task[T]]](), Counter[int]()
-        running: dict[Seat, tuple[int, Task[T]]] = {}
-        replies: SimpleQueue[tuple[Seat, bytes | Exception]] = SimpleQueue()
+        running: dict[Slot, tuple[int, Task[T]]] = {}
+        replies: SimpleQueue[tuple[Slot, Reply | Exception]] = SimpleQueue()
         while True:
-            for seat in self._current_seats():
-                if seat not in running and (entry := again.popleft() if again else next(fresh, None)):
-                    running[seat] = entry
-                    given = seat, self._packer.packed(entry[1]), replies
+            for slot in self._current_slots():
+                if slot not in running and (entry := again.popleft() if again else next(fresh, None)):
+                    running[slot] = entry
+                    given = slot, self._packer.packed(entry[1]), replies
                     threading.Thread(target=self._call, args=given, daemon=True).start()
             if not running:
                 return
             with suppress(Empty):
-                seat, reply = replies.get(timeout=_LOOK_SECONDS)
-                at, task = running.pop(seat)
+                slot, reply = replies.get(timeout=_LOOK_SECONDS)
+                at, task = running.pop(slot)
                 if not isinstance(reply, Lost):
-                    yield at, reply if isinstance(reply, Exception) else pickle.loads(reply)
+                    yield at, reply if isinstance(reply, Exception) else self._opened(reply)
                     continue
                 losses[at] += 1
-                self._looked = 0  # so that nothing more is dealt to a worker that has gone
+                self._looked = 0  # so that nothing more is sent to a worker that has gone
                 if losses[at] < ATTEMPTS:
                     log.warning("%s: its worker died (%s), so it runs again", task.name, reply)
                     again.append((at, task))
@@ -110,19 +104,21 @@ class _Dealer(Workers):
                     cause = f"its worker died {ATTEMPTS} times ({reply}); it may crash, or need more memory"
                     yield at, WorkerError(f"{task.name}: {cause}")
 
-    def _current_seats(self) -> list[Seat]:
+    def _current_slots(self) -> list[Slot]:
         if time.monotonic() > self._looked + _LOOK_SECONDS:
-            self._seats, self._looked = self._pool.seats(), time.monotonic()
-        return self._seats
+            self._slots, self._looked = self._pool.slots(), time.monotonic()
+        return self._slots
 
-    def _call(self, seat: Seat, parcel: "Parcel", replies: SimpleQueue[Any]) -> None:
-        replies.put((seat, _outcome(lambda: self._pool.call(seat, parcel, self._tell))))
+    def _call(self, slot: Slot, request: "Request", replies: SimpleQueue[Any]) -> None:
+        replies.put((slot, _outcome(lambda: self._pool.call(slot, request))))
 
-    def _tell(self, logger: str, level: int, text: str) -> None:
+    def _opened(self, reply: "Reply") -> Any:
         """What every worker says is said once."""
-        if text not in self._said:
-            self._said.add(text)
-            logging.getLogger(logger).log(level, "%s", text)
+        for logger, level, text in reply.messages:
+            if text not in self._said:
+                self._said.add(text)
+                logging.getLogger(logger).log(level, "%s", text)
+        return pickle.loads(reply.outcome)
 
 
 @contextmanager
@@ -152,7 +148,7 @@ def workers_for(jobs: int | Workers | None = None, cluster: str | None = None) -
         yield HERE
         return
     with closing(pool):
-        yield _Dealer(pool)
+        yield _Dispatcher(pool)
 
 
 def _outcome(call: Callable[[], T]) -> T | Exception:
