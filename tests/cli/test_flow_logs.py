@@ -107,6 +107,12 @@ def test_logs_and_captures_are_never_mixed_up(tmp_path):
         train_on_captures([log, capture])
 
 
+@pytest.mark.parametrize("label", ["Slow DoS", "DoS-Slowloris"])
+def test_a_slow_dos_is_not_taken_for_a_flood(tmp_path, label):
+    result = read_labelled(written(tmp_path / "conn.log", as_tsv(labelled([flow(7)], "Malicious", label))))
+    assert result.attacks == [Attack("slow_dos", ("10.0.0.20",), (), START + 7, START + 7.5)]
+
+
 def test_own_labels_become_attacks_and_the_unsure_are_left_out(tmp_path, caplog):
     flows = [
         *labelled([*port_scan(12), *port_scan(12, at=5000)], "Malicious", "PartOfAHorizontalPortScan"),

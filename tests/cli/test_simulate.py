@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from wardwatch.detections import MODELLED
+from wardwatch.detections import FAMILIES
 from wardwatch.simulation import Mirror, draw_settings, simulate
 from wardwatch.traffic.labels import read_labels
 
@@ -11,9 +11,11 @@ def test_no_option_gives_a_ward_with_every_family(wardwatch, tmp_path):
     done = wardwatch("simulate", "-o", tmp_path / "ward.pcap")
     assert done.returncode == 0, done.stderr
     families = [attack.family for attack in read_labels(tmp_path / "ward.labels.csv")]
-    assert sorted(families) == sorted(family.name for family in MODELLED)
+    assert sorted(families) == sorted(
+        n for n, one in FAMILIES.items() if not (one.needs_baseline or one.is_provisional)
+    )
     assert [line.split()[0] for line in done.stdout.splitlines()] == families
-    assert "attacks: 6, look-alikes: 8" in done.stderr
+    assert f"attacks: {len(families)}, look-alikes: 8" in done.stderr
 
 
 def test_options_override_a_drawn_scenario(wardwatch, tmp_path):
@@ -41,6 +43,7 @@ def test_a_policy_ward_is_watched_for_long_enough(wardwatch, tmp_path, options):
     ("name", "options", "cause"),
     [
         ("ward.pcap", ["--devices", "0"], "devices must be from 1 to 30,000, not 0"),
+        ("ward.pcap", ["--family", "anomaly"], "the simulator has no attack of the family anomaly"),
         ("ward.pcapng", [], "give a name that ends in .pcap"),
         ("absent/ward.pcap", [], "cannot write here: No such file or directory"),
     ],

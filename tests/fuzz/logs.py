@@ -7,7 +7,7 @@ from tests.flow_logs import as_eve, as_json, as_tsv, flow, port_scan
 from tests.fuzz.commands import outcome, run
 from tests.fuzz.values import spoil_json, spoiled_text
 from tests.traffic.mutation import sometimes
-from wardwatch.traffic.logs.labels import labelled_attacks
+from wardwatch.traffic.logs.labels import LogLabel, labelled_attacks
 from wardwatch.traffic.logs.log import FlowLog
 
 OPTIONAL = {"vlan": 7, "inner_vlan": None, "ip_proto": 6, "label": "Malicious", "detailed-label": "PortScan"}
@@ -37,5 +37,5 @@ def spoiled_log(dice):
 def trial(dice, folder):
     path, content = folder / "conn.log", b"".join(spoiled_log(dice) for _ in range(dice.choice([1, 1, 3])))
     path.write_bytes(sometimes(dice, gzip.compress(content, mtime=0), 0.5) if dice.random() < 0.1 else content)
-    outcome(path, lambda: labelled_attacks(FlowLog(path).flows()))
+    outcome(path, lambda: labelled_attacks(FlowLog(path).flows(), [LogLabel("scan", "scan", False)]))
     return outcome(path, run, "detect", path, "--format", dice.choice(["table", "eve", "ocsf"]))

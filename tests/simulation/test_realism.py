@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from wardwatch.simulation import ATTACKS, LOOKALIKES, timeline
+from wardwatch.simulation import ATTACKS, LOOKALIKES, Settings, timeline
 from wardwatch.simulation.messages import ssh
 
 BAD_CHECKSUM = " || ".join(f"{name}.checksum.status == 0" for name in ("ip", "tcp", "udp", "icmp", "icmpv6"))
@@ -33,7 +33,7 @@ def test_lookalikes_are_well_formed(run, dissect):
 
 
 def test_attacks_have_valid_checksums(run, dissect):
-    run(seed=2, attacks=sum(map(len, ATTACKS.values())), activity=0, ipv6=True)
+    run(seed=2, attacks=sum(len(ATTACKS[family]) for family in Settings().families), activity=0, ipv6=True)
     assert dissect(BAD_CHECKSUM, "_ws.col.Info") == []
 
 

@@ -1,16 +1,18 @@
 import ipaddress
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import pytest
 
-from wardwatch.detections import MODELLED
+from wardwatch.detections import FAMILIES
 from wardwatch.errors import InputError
 from wardwatch.simulation import ATTACKS, LOOKALIKES, Mirror, Settings, draw_settings, simulate
 from wardwatch.traffic.labels import labels_path, read_labels
 
-VARIANTS = {name: family for family, variants in ATTACKS.items() for name in variants}
+PLAIN_FAMILIES = [family for family in ATTACKS if not FAMILIES[family].needs_baseline]
+VARIANTS = {name: family for family in PLAIN_FAMILIES for name in ATTACKS[family]}
 
 
 def spelled(party):
@@ -29,7 +31,7 @@ def test_a_seed_decides_every_byte(run):
 
 def test_the_default_ward_has_one_attack_of_each_family(capture):
     result = simulate(capture, Settings())
-    assert sorted(attack.family for attack in result.attacks) == sorted(family.name for family in MODELLED)
+    assert sorted(attack.family for attack in result.attacks) == sorted(PLAIN_FAMILIES)
     assert read_labels(labels_path(capture)) == result.attacks
     parties = [party for attack in result.attacks for party in attack.attackers + attack.victims]
     assert len(set(parties)) == len(parties)
@@ -121,7 +123,9 @@ def test_a_failure_leaves_no_file(capture):
     [
         ({"duration": float("nan")}, "duration must be from 60 to 2,678,400, not nan"),
         ({"mirror": Mirror(loss=5)}, "loss must be from 0 to 1, not 5"),
-        ({"families": ("anomaly",)}, "the family 'anomaly' is not one of scan"),
+        ({"families": ("worm",)}, "the family 'worm' is not one of scan"),
+        ({"families": ("anomaly",)}, "the simulator has no attack of the family anomaly; it has scan, flood"),
+        ({"families": ("policy",)}, "the family policy needs a learning period"),
         ({"variants": ("syn",)}, "the variant 'syn' is not one of syn_scan"),
         ({"variants": ("smurf",), "families": ("scan",)}, "no attack variant belongs to the chosen families"),
         ({"network": "10.0.0.0/24", "devices": 300}, "must be from /24 to /12 and hold 300 devices"),
@@ -135,4 +139,4 @@ def test_impossible_settings_are_refused(capture, changes, cause):
 
 def test_the_docs_name_every_variant():
     page = (Path(__file__).parents[2] / "docs" / "simulation.md").read_text(encoding="utf-8")
-    assert [name for name in (*VARIANTS, *LOOKALIKES) if f"`{name}`" not in page] == []
+    assert [name for name in chain(*ATTACKS.values(), LOOKALIKES) if f"`{name}`" not in page] == []

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from wardwatch.detections import FAMILIES
 from wardwatch.errors import InputError
 from wardwatch.traffic.labels import Attack, labels_path, read_labels, write_labels
 
@@ -12,7 +13,7 @@ LOGINS = Attack("brute_force", ("aa:bb:cc:00:11:22",), ("10.0.0.0/24", "fd00::1"
 def read(tmp_path, content):
     path = tmp_path / "ward.labels.csv"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_labels(path)
+    return read_labels(path, FAMILIES)
 
 
 @pytest.mark.parametrize("name", ["ward.1.pcap", "ward.1.pcapng", "ward.1.pcap.gz", "ward.1.PCAP", "ward.1"])
@@ -95,3 +96,19 @@ def test_a_mistyped_year_is_refused(tmp_path, year):
     path.write_text(f"family,attacker,victim,start,end\nscan,10.0.0.1,,{year}-03-01T14:30Z,{year}-03-01T14:40Z\n")
     with pytest.raises(InputError, match=r"line 2: the start .* check its year"):
         read_labels(path)
+
+
+def test_any_family_is_read_unless_the_known_ones_are_given(tmp_path):
+    path = tmp_path / "ward.labels.csv"
+    path.write_text(HEADER + "".join(f"{family},,10.0.0.1,1,2\n" for family in (*FAMILIES, "Toy family")))
+    assert [attack.family for attack in read_labels(path)] == [*FAMILIES, "toy_family"]
+    with pytest.raises(InputError, match=f"line {len(FAMILIES) + 2}: the family 'Toy family' is not one of"):
+        read_labels(path, FAMILIES)
+    path.write_text(f"{HEADER},,10.0.0.1,1,2\n")
+    with pytest.raises(InputError, match="the row names no family"):
+        read_labels(path)
+
+
+def test_a_note_may_have_several_lines(tmp_path):
+    note = "by the red team\nscan of pumps, monitors, beds, scales, and more"
+    assert [attack.note for attack in read(tmp_path, f'{HEADER}scan,,10.0.0.1,1,2,"{note}"\n')] == [note]

@@ -19,7 +19,9 @@ def simulate(
     ] = False,
     devices: Annotated[int | None, Option(help="Devices on the ward.", show_default="40")] = None,
     duration: Annotated[float | None, Option(help="Length in seconds.", show_default="600")] = None,
-    attacks: Annotated[int | None, Option(help="Number of attacks; 0 for a benign capture.", show_default="6")] = None,
+    attacks: Annotated[
+        int | None, Option(help="Number of attacks; 0 for a benign capture.", show_default="one of each family")
+    ] = None,
     family: Annotated[list[str] | None, Option(help="Only attacks of this family. May be repeated.")] = None,
     variant: Annotated[
         list[str] | None, Option(help="Only this attack variant or look-alike. May be repeated.")
@@ -37,17 +39,19 @@ def simulate(
     from rich.progress import Progress
 
     from wardwatch import simulation
-    from wardwatch.simulation.attacks.policy import VARIANTS
+    from wardwatch.detections import FAMILIES
     from wardwatch.simulation.scenario import learning_path
     from wardwatch.simulation.settings import LEAST_WATCHED
-    from wardwatch.traffic.labels import POLICY, labels_path
+    from wardwatch.traffic.labels import labels_path
 
     base = simulation.draw_settings(seed) if varied else simulation.Settings(seed=seed)
-    if not family and set(variant or ()) & set(VARIANTS):
-        base = replace(base, families=(*base.families, POLICY))
-    if family == [POLICY]:
-        # The other look-alikes bring new hosts and peers, which is just what this family reports.
-        base = replace(base, attacks=len(VARIANTS), lookalikes=0)
+    baselined = {name: variants for name, variants in simulation.ATTACKS.items() if FAMILIES[name].needs_baseline}
+    if not family:
+        named = [name for name, variants in baselined.items() if variants.keys() & set(variant or ())]
+        base = replace(base, families=(*base.families, *named))
+    elif baselined.keys() >= set(family):
+        # The other look-alikes bring new hosts and peers, which is just what a baseline reports.
+        base = replace(base, attacks=sum(len(baselined[name]) for name in set(family)), lookalikes=0)
     changes = _given(
         devices=devices,
         network="" if devices else None,  # a drawn network may be too small for them
@@ -62,7 +66,7 @@ def simulate(
         mirror=replace(base.mirror, **_given(duplicates=duplicates, one_way=one_way, loss=loss)),
     )
     settings = replace(base, **changes)
-    if POLICY in settings.families:
+    if baselined.keys() & set(settings.families):
         watched = duration or max(settings.duration, LEAST_WATCHED)
         # Long enough for the rarest habit of the routine, and for all lasting connections to open.
         learning = max(1000 / (settings.activity or 1), watched / 2, LEAST_WATCHED)
@@ -73,7 +77,7 @@ def simulate(
         result = simulation.simulate(output, settings, lambda done: bar.update(task, completed=done))
     for attack in result.attacks:
         parties = f"{_some(attack.attackers) or 'forged sources'} -> {_some(attack.victims)}"
-        typer.echo(f"{attack.family:<12} {parties}: {attack.note}")
+        typer.echo(f"{attack.family:<15} {parties}: {attack.note}")
     log.info(
         "wrote %s (packets: %s, attacks: %d, look-alikes: %d) and %s",
         output,

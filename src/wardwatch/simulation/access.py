@@ -13,21 +13,21 @@ from wardwatch.simulation.wire.addresses import Hosts, changed
 def share_files(ward: Ward, times: Seconds, clients: Hosts, servers: Hosts) -> None:
     link = Connections(ward, times, clients, servers, windows.SMB_PORT)
     link.send(windows.SMB_NEGOTIATE, windows.SMB_NEGOTIATED, think=0.002)
-    link.send(windows.smb_sealed(ward.dice.count(100, 600)), windows.smb_sealed(ward.dice.count(100, 6000)))
+    link.send(windows.smb_sealed(ward.rng.count(100, 600)), windows.smb_sealed(ward.rng.count(100, 6000)))
     link.close()
 
 
 def remote_desktop(ward: Ward, start: float, client: Hosts, server: Hosts) -> None:
-    link, dice = Connections(ward, start, client, server, windows.RDP_PORT), ward.dice
+    link, rng = Connections(ward, start, client, server, windows.RDP_PORT), ward.rng
     link.send(windows.RDP_REQUEST, windows.RDP_CONFIRM, think=0.004)
-    link.send(web.client_hello(dice, 1), web.server_hello(dice, 1), think=0.002)
-    times = dice.within(start + 1, dice.log(20, 120), 40)
-    link.send(web.records(dice.counts(40, 120, 40)), web.records(dice.counts(100, 6000, 40)), at=times)
+    link.send(web.client_hello(rng, 1), web.server_hello(rng, 1), think=0.002)
+    times = rng.within(start + 1, rng.log(20, 120), 40)
+    link.send(web.records(rng.counts(40, 120, 40)), web.records(rng.counts(100, 6000, 40)), at=times)
     link.close()
 
 
 def log_in(ward: Ward, start: float, client: Hosts, server: Hosts, service: Service) -> None:
-    link = Connections(ward, start, client, server, ward.dice.pick(*service.ports))
+    link = Connections(ward, start, client, server, ward.rng.pick(*service.ports))
     service.log_in(link, Attempts([[RIGHT_LOGIN]], accepted=True))
     link.close()
 

@@ -11,19 +11,19 @@ from wardwatch.simulation.wire.packets import NEIGHBOUR, REQUEST, build
 
 
 def look_up(ward: Ward, times: Array, clients: Hosts, servers: Hosts, answered: Array | bool = True) -> None:
-    queries, replies = services.dns(ward.dice, len(times), ward.dice.count(1, 6))
+    queries, replies = services.dns(ward.rng, len(times), ward.rng.count(1, 6))
     respond(ward, udp(ward, times, clients, servers, services.DNS, queries), replies, answered)
 
 
 def set_clock(ward: Ward, times: Array, client: Hosts, servers: Hosts, answered: Array | bool = True) -> None:
     requests, replies = services.ntp(ward.epoch + times)
-    sport = ward.dice.pick(None, services.NTP)
+    sport = ward.rng.pick(None, services.NTP)
     respond(ward, udp(ward, times, client, servers, services.NTP, requests, sport), replies, answered)
 
 
 def _dhcp(ward: Ward, host: Hosts, kinds: tuple[int, ...], renews: bool = False) -> list[bytes]:
     mac, ip, server = (int(value[0]) for value in (host["mac"], host["ip"], ward.router["ip"]))
-    transaction = ward.dice.integer(0, 1 << 32)
+    transaction = ward.rng.integer(0, 1 << 32)
     return [services.dhcp(kind, transaction, mac, ip, server, renews) for kind in kinds]
 
 
@@ -34,14 +34,14 @@ def renew_lease(ward: Ward, times: Array, host: Hosts) -> None:
 
 def come_up(ward: Ward, start: float, host: Hosts, leases: bool = True) -> float:
     """A host joins the link: DHCP unless its address is static, then probes and announcements. Returns the end."""
-    dice, unnamed = ward.dice, changed(host, ip=0, hop=0)
+    rng, unnamed = ward.rng, changed(host, ip=0, hop=0)
     if leases:
         texts = _dhcp(ward, host, (services.DISCOVER, services.OFFER, services.DHCP_REQUEST, services.DHCP_ACK))
-        times, client = start + np.array([0, 0.05]), dice.pick(changed(host, hop=0), EVERYONE)
+        times, client = start + np.array([0, 0.05]), rng.pick(changed(host, hop=0), EVERYONE)
         udp(ward, times, unnamed, EVERYONE, services.DHCP_SERVER, texts[::2], services.DHCP_CLIENT)
         udp(ward, times + 0.02, ward.router, client, services.DHCP_CLIENT, texts[1::2], services.DHCP_SERVER)
-    probes, gap = dice.pick(3, 1, 0), dice.log(0.1, 1)
-    times = start + 0.1 + gap * np.arange(probes + dice.pick(2, 1, 3, 0))
+    probes, gap = rng.pick(3, 1, 0), rng.log(0.1, 1)
+    times = start + 0.1 + gap * np.arange(probes + rng.pick(2, 1, 3, 0))
     ward.add(build(times[:probes], unnamed, changed(host, mac=BROADCAST_MAC), NEIGHBOUR, kind=REQUEST))
     announce(ward, times[probes:], host, REQUEST)
     return start + 0.2 + gap * len(times)
@@ -49,35 +49,35 @@ def come_up(ward: Ward, start: float, host: Hosts, leases: bool = True) -> float
 
 def open_mqtt(ward: Ward, times: Seconds, clients: Hosts, broker: Hosts, version: int) -> Connections:
     link = Connections(ward, times, clients, broker, mqtt.PORT)
-    link.send(mqtt.connects(ward.dice, version, len(link)), mqtt.connack(version))
+    link.send(mqtt.connects(ward.rng, version, len(link)), mqtt.connack(version))
     return link
 
 
 def open_tls(ward: Ward, times: Seconds, clients: Hosts, servers: Hosts, port: int = 443) -> Connections:
     link = Connections(ward, times, clients, servers, port)
-    link.send(web.client_hello(ward.dice, len(link)), web.server_hello(ward.dice, len(link)), think=0.002)
+    link.send(web.client_hello(ward.rng, len(link)), web.server_hello(ward.rng, len(link)), think=0.002)
     link.send(web.FINISHED)
     return link
 
 
 def fetch(ward: Ward, times: Seconds, clients: Hosts, servers: Hosts, port: int = 443, linger: float = 0.01) -> None:
     """One HTTPS request on each of some new connections."""
-    link, dice = open_tls(ward, times, clients, servers, port), ward.dice
-    request, reply = dice.counts(80, 900, len(link)), dice.counts(150, web.LARGEST_RECORD, len(link))
-    link.send(web.records(request), web.records(reply), think=dice.logs(0.001, 0.1, len(link)))
-    link.close(wait=linger * dice.logs(0.5, 1, len(link)))
+    link, rng = open_tls(ward, times, clients, servers, port), ward.rng
+    request, reply = rng.counts(80, 900, len(link)), rng.counts(150, web.LARGEST_RECORD, len(link))
+    link.send(web.records(request), web.records(reply), think=rng.logs(0.001, 0.1, len(link)))
+    link.close(wait=linger * rng.logs(0.5, 1, len(link)))
 
 
 def fetch_plain(ward: Ward, times: Seconds, clients: Hosts, servers: Hosts, port: Array | int = 80) -> None:
     link = Connections(ward, times, clients, servers, port)
-    link.send(web.request(), web.response(ward.dice.count(20, 6000)), think=ward.dice.log(0.0005, 0.05))
-    link.close(by_server=ward.dice.chance(0.5))
+    link.send(web.request(), web.response(ward.rng.count(20, 6000)), think=ward.rng.log(0.0005, 0.05))
+    link.close(by_server=ward.rng.chance(0.5))
 
 
 def store_images(ward: Ward, start: float, modality: Hosts, archive: Hosts, images: int, fragments: int) -> None:
-    link = Connections(ward, start, modality, archive, ward.dice.pick(*dicom.PORTS))
+    link = Connections(ward, start, modality, archive, ward.rng.pick(*dicom.PORTS))
     link.send(dicom.ASSOCIATE, dicom.ACCEPT, think=0.005)
-    image, pause = dicom.image(fragments), ward.dice.log(0.002, 0.5)
+    image, pause = dicom.image(fragments), ward.rng.log(0.002, 0.5)
     for _ in range(images):
         link.send(dicom.STORE, wait=pause)
         link.send(image)
@@ -88,6 +88,6 @@ def store_images(ward: Ward, start: float, modality: Hosts, archive: Hosts, imag
 
 def chat(ward: Ward, start: float, length: float, client: Hosts, server: Hosts) -> None:
     """Some two-way traffic, for hosts whose part needs only that they are alive."""
-    times = ward.dice.ticks(start, length, max(ward.dice.log(0.2, 10), length / 200))
+    times = ward.rng.ticks(start, length, max(ward.rng.log(0.2, 10), length / 200))
     link = open_tls(ward, start, client, server)
-    link.send(*(web.records(ward.dice.counts(40, 900, len(times))) for _ in range(2)), at=times)
+    link.send(*(web.records(ward.rng.counts(40, 900, len(times))) for _ in range(2)), at=times)

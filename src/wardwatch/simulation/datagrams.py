@@ -55,7 +55,7 @@ def report(ward: Ward, packets: Packets, which: Array | bool, error: tuple[int, 
     """ICMP errors that quote some UDP or echo packets, over IPv4."""
     which = which & (packets["dst"]["ip"] < LINK_V6)
     # The quote holds the IP id, so that has to be settled now.
-    packets["ip_id"][which] = ward.dice.integers(0, 1 << 16, int(np.sum(which)))
+    packets["ip_id"][which] = ward.rng.integers(0, 1 << 16, int(np.sum(which)))
     cause = where(packets, which)
     quote = {"quoted": cause["protocol"], "subject": cause["dst"]["ip"], "seq": cause["payload"]["length"]}
     quote |= {"ack": cause["ip_id"], "sport": cause["sport"], "dport": cause["dport"]}
@@ -68,7 +68,7 @@ def rate_limited(times: Array) -> Array:
     return allowed
 
 
-def seek(ward: Ward, times: Array | float, asker: Hosts, absent: Hosts, tries: int = 3) -> None:
+def resolve_absent(ward: Ward, times: Array | float, asker: Hosts, absent: Hosts, tries: int = 3) -> None:
     """What a packet for a dead address on the link turns into: requests a second apart that nobody answers."""
     for attempt in range(tries):
         ward.add(resolution(times + attempt, asker, absent, answered=False))

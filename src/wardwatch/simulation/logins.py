@@ -27,36 +27,36 @@ class Attempts(NamedTuple):
 
 
 def _mqtt(link: Connections, attempts: Attempts) -> None:
-    dice = link.ward.dice
-    version, client = mqtt.draw_version(dice), dice.integer(0, 900_000)
+    rng = link.ward.rng
+    version, client = mqtt.draw_version(rng), rng.integer(0, 900_000)
     (logins,) = attempts.rounds
-    step = dice.pick(0, 1)
+    step = rng.pick(0, 1)
     requests = [mqtt.connect(version, client + step * number, login) for number, login in enumerate(logins)]
-    link.send(requests, mqtt.connack(version) if attempts.accepted else mqtt.refusal(dice, version))
+    link.send(requests, mqtt.connack(version) if attempts.accepted else mqtt.refusal(rng, version))
     if attempts.accepted:
-        link.send(*mqtt.readings(dice, version, len(link), dice.pick(0, 1)))
+        link.send(*mqtt.readings(rng, version, len(link), rng.pick(0, 1)))
         link.send(mqtt.DISCONNECT)
 
 
 def _ssh(link: Connections, attempts: Attempts) -> None:
-    dice = link.ward.dice
-    suite, failure = dice.pick(*ssh.SUITES), dice.pick(*ssh.FAILURES)
+    rng = link.ward.rng
+    suite, failure = rng.pick(*ssh.SUITES), rng.pick(*ssh.FAILURES)
     sealed = suite.sealed
-    link.send(dice.pick(*ssh.CLIENT_BANNERS), dice.pick(*ssh.SERVER_BANNERS), think=dice.log(0.001, 0.02))
-    link.send(ssh.key_offer(dice, suite), ssh.key_offer(dice, suite))
-    reply = ssh.key_reply(dice) + ssh.NEW_KEYS
+    link.send(rng.pick(*ssh.CLIENT_BANNERS), rng.pick(*ssh.SERVER_BANNERS), think=rng.log(0.001, 0.02))
+    link.send(ssh.key_offer(rng, suite), ssh.key_offer(rng, suite))
+    reply = ssh.key_reply(rng) + ssh.NEW_KEYS
     # OpenSSH lists its extensions, already encrypted, in the segment that holds NEWKEYS.
-    extensions = sealed(dice.count(50, 280)) if dice.chance(0.6) else Padded(b"", 0)
+    extensions = sealed(rng.count(50, 280)) if rng.chance(0.6) else Padded(b"", 0)
     assert isinstance(extensions.head, bytes)
-    link.send(ssh.key_request(dice), Padded(reply + extensions.head, len(reply) + extensions.length), think=0.004)
+    link.send(ssh.key_request(rng), Padded(reply + extensions.head, len(reply) + extensions.length), think=0.004)
     link.send(ssh.NEW_KEYS)
     link.send(sealed(ssh.SERVICE), sealed(ssh.SERVICE))
-    if dice.chance(0.7):
+    if rng.chance(0.7):
         link.send(sealed(ssh.LOGIN_WITHOUT_PASSWORD + len(attempts.rounds[0][0][0])), sealed(failure))
-    if attempts.accepted and dice.chance(0.4):
-        for _ in range(dice.pick(0, 0, 1, 2)):  # an agent offers keys that the server does not know
-            link.send(sealed(dice.pick(110, 460)), sealed(failure))
-    asks_again = dice.chance(0.2)  # as Paramiko does
+    if attempts.accepted and rng.chance(0.4):
+        for _ in range(rng.pick(0, 0, 1, 2)):  # an agent offers keys that the server does not know
+            link.send(sealed(rng.pick(110, 460)), sealed(failure))
+    asks_again = rng.chance(0.2)  # as Paramiko does
     for number, logins in enumerate(attempts.rounds):
         if asks_again and number:
             link.send(sealed(ssh.SERVICE), sealed(ssh.SERVICE))
@@ -66,20 +66,20 @@ def _ssh(link: Connections, attempts: Attempts) -> None:
         else:
             link.send(request, sealed(failure), wait=attempts.wait, think=attempts.penalty)
     if attempts.accepted:
-        link.send(sealed(24), sealed(dice.pick(17, 580)), think=dice.log(0.002, 0.3))
-        link.send(sealed(dice.count(30, 400)), sealed(dice.count(20, 3000)), think=dice.log(0.002, 0.1))
+        link.send(sealed(24), sealed(rng.pick(17, 580)), think=rng.log(0.002, 0.3))
+        link.send(sealed(rng.count(30, 400)), sealed(rng.count(20, 3000)), think=rng.log(0.002, 0.1))
         link.send(b"", Padded(b"", sealed(25).length + 2 * sealed(5).length))  # exit status, end of file, close
     if attempts.accepted and attempts.typed:
-        keys = np.tile(np.arange(len(link)), dice.count(5, 300))
-        link.send(sealed(10), sealed(10), on=keys, wait=dice.logs(0.05, 1, len(keys)))
-    if attempts.accepted or dice.chance(0.5):
-        link.send(sealed(dice.pick(20, 33)))
+        keys = np.tile(np.arange(len(link)), rng.count(5, 300))
+        link.send(sealed(10), sealed(10), on=keys, wait=rng.logs(0.05, 1, len(keys)))
+    if attempts.accepted or rng.chance(0.5):
+        link.send(sealed(rng.pick(20, 33)))
 
 
 def _ftp(link: Connections, attempts: Attempts) -> None:
-    dice = link.ward.dice
-    link.greet(dice.pick(b"220 (vsFTPd 3.0.3)\r\n", b"220-Simulated service\r\n220 Ready.\r\n"), 0.002)
-    refusal = dice.pick(b"530 Login incorrect.\r\n", b"530 User cannot log in.\r\n")
+    rng = link.ward.rng
+    link.greet(rng.pick(b"220 (vsFTPd 3.0.3)\r\n", b"220-Simulated service\r\n220 Ready.\r\n"), 0.002)
+    refusal = rng.pick(b"530 Login incorrect.\r\n", b"530 User cannot log in.\r\n")
     for number, logins in enumerate(attempts.rounds):
         link.send([b"USER %s\r\n" % user for user, _ in logins], b"331 Please specify the password.\r\n")
         accepted = attempts.is_accepted(number)
@@ -90,7 +90,7 @@ def _ftp(link: Connections, attempts: Attempts) -> None:
 
 
 def _telnet(link: Connections, attempts: Attempts) -> None:
-    dice = link.ward.dice
+    rng = link.ward.rng
     link.send(b"\xff\xfd\x18\xff\xfd\x1f\xff\xfb\x01", b"\xff\xfc\x18\xff\xfc\x1f\xff\xfd\x01", by_server=True)
     link.greet(b"\r\nsim login: ", 0.003)
     for number, logins in enumerate(attempts.rounds):
@@ -98,7 +98,7 @@ def _telnet(link: Connections, attempts: Attempts) -> None:
         if attempts.typed:
             keys = [bytes([key]) for user, _ in logins for key in user]
             typists = np.repeat(np.arange(len(link)), [len(user) for user, _ in logins])
-            link.send(keys, keys, on=typists, wait=dice.logs(0.08, 0.4, len(keys)))
+            link.send(keys, keys, on=typists, wait=rng.logs(0.08, 0.4, len(keys)))
             users = [b"\r\n"] * len(link)
         link.send(users, users)
         link.greet(b"Password: ")

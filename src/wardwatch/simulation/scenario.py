@@ -2,28 +2,29 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
 
+from wardwatch.detections import FAMILIES
 from wardwatch.errors import InputError
-from wardwatch.simulation.attacks import ATTACKS, policy
+from wardwatch.simulation.attacks import ATTACKS
+from wardwatch.simulation.fleet import Fleet
 from wardwatch.simulation.lookalikes import LOOKALIKES
-from wardwatch.simulation.regulars import Regulars
+from wardwatch.simulation.rng import Rng
 from wardwatch.simulation.routine import start_routine
+from wardwatch.simulation.selection import by_rank, choose
 from wardwatch.simulation.settings import LEAST_WATCHED, Settings
-from wardwatch.simulation.ward import Cast, Ward
+from wardwatch.simulation.timeline import Timeline
+from wardwatch.simulation.ward import Ward
 from wardwatch.simulation.wire.addresses import ips
 from wardwatch.simulation.wire.frames import CaptureWriter, timestamp
 from wardwatch.simulation.wire.packets import Packets
-from wardwatch.traffic.labels import POLICY, Attack, labels_path, write_labels
+from wardwatch.traffic.labels import Attack, labels_path, write_labels
 from wardwatch.writing import whole_file
 
-_VARIANTS = {family: list(variants) for family, variants in ATTACKS.items()} | {POLICY: list(policy.VARIANTS)}
-_FAMILY = {name: family for family, variants in _VARIANTS.items() for name in variants}
 _LATEST_START = 0.6  # of the duration, which leaves the rest for the attack or look-alike itself
 
 
@@ -79,67 +80,74 @@ def simulate(path: Path, settings: Settings, progress: Callable[[float], object]
 
 def play(ward: Ward, result: Simulation) -> Iterator[Packets]:
     """The packets as the mirror port shows them, a slice at a time. Attacks and look-alikes are noted in `result`."""
+    if ward.settings.learning:
+        ward.fleet = Fleet(ward)
     events = _plan(ward, result)
     start_routine(ward)
     for packets in ward.timeline.slices(events):
-        ward.settings.mirror.distort(packets, ward.dice.rng)
+        ward.settings.mirror.distort(packets)
         yield packets
 
 
-def _plan(ward: Ward, result: Simulation) -> list[tuple[float, Callable[[float], None]]]:
-    settings, rng = ward.settings, ward.dice.rng
+def _plan(ward: Ward, result: Simulation) -> list[tuple[float, Callable[[], None]]]:
+    """Each attack and look-alike with its start."""
+    settings, events = ward.settings, list[tuple[float, Callable[[], None]]]()
+    families = {name: family for family, variants in ATTACKS.items() for name in variants}
+    attacks, lookalikes = _candidates(settings, families)
+    chosen = choose(attacks, settings.attacks), choose(lookalikes, settings.lookalikes)
+    discarded = Timeline(np.random.default_rng(0), settings.duration)
+    for choices, unused in zip(chosen, ward.unused.halves(), strict=True):
+        for name, repeat in choices:
+            is_attack = name in families
+            run = partial(_attack, families[name], name) if is_attack else partial(_lookalike, name)
+            rng = partial(Rng, settings.seed, f"{name} {repeat}", settings.plain and is_attack)
+            is_abrupt = is_attack and settings.abrupt and not settings.learning and not events
+            start = 0.0 if is_abrupt else _start(settings, f"{name} {repeat}", is_attack)
+            events.append((start, partial(run, ward.branch(rng(), replace(unused)), start, result)))
+            # Events run in order of time, but get their hosts in this order. A trial run shows which each one takes.
+            trial = ward.branch(rng(), unused)
+            trial.timeline = discarded
+            run(trial, start, Simulation())
+            discarded.clear()
+    return events
+
+
+def _candidates(settings: Settings, families: dict[str, str]) -> tuple[list[str], list[str]]:
+    """The attack variants and the look-alikes that the settings allow, in the order in which they are chosen."""
     for name in settings.variants:
-        if name not in _FAMILY and name not in LOOKALIKES:
-            raise InputError(f"the variant {name!r} is not one of {', '.join([*_FAMILY, *LOOKALIKES])}")
-    attacks = [name for name in _FAMILY if name in settings.variants] or list(_FAMILY)
-    attacks = [name for name in attacks if _FAMILY[name] in settings.families]
+        if name not in families and name not in LOOKALIKES:
+            raise InputError(f"the variant {name!r} is not one of {', '.join([*families, *LOOKALIKES])}")
+    for family in settings.families:
+        if FAMILIES[family].needs_baseline and not settings.learning:
+            raise InputError(f"the family {family} needs a learning period")
+    attacks = [name for name in families if name in settings.variants] or list(families)
+    attacks = [name for name in attacks if families[name] in settings.families]
     if settings.attacks and not attacks:
         raise InputError("no attack variant belongs to the chosen families")
-    variants = {name: variant for family in ATTACKS.values() for name, variant in family.items()}
-    if settings.learning:
-        regulars = Regulars(ward)
-        variants |= {name: partial(sign, regulars=regulars) for name, sign in policy.VARIANTS.items()}
-    elif POLICY in settings.families:
-        raise InputError("the family policy needs a learning period")
     if settings.plain:
-        attacks.sort(key=lambda name: _VARIANTS[_FAMILY[name]].index(name))
-    else:
-        rng.shuffle(attacks)
+        attacks.sort(key=lambda name: list(ATTACKS[families[name]]).index(name))
     lookalikes = [name for name in LOOKALIKES if name in settings.variants] or list(LOOKALIKES)
-    rng.shuffle(lookalikes)
-    events: list[Callable[[float], None]] = [
-        *(partial(_attack, ward, result, name, variants[name]) for name in islice(cycle(attacks), settings.attacks)),
-        *(partial(_lookalike, ward, result, name) for name in islice(cycle(lookalikes), settings.lookalikes)),
-    ]
-    return list(zip(_starts(ward), events, strict=True))
+    return attacks if settings.plain else by_rank(settings.seed, attacks), by_rank(settings.seed, lookalikes)
 
 
-def _starts(ward: Ward) -> list[float]:
-    """Of the attacks, and then of the look-alikes."""
-    settings, rng = ward.settings, ward.dice.rng
+def _start(settings: Settings, name: str, is_attack: bool) -> float:
+    between = Rng(settings.seed, f"start of {name}").generator.uniform
     if settings.learning:
-        earliest = np.repeat([settings.learning + 10, 10], [settings.attacks, settings.lookalikes])
-        return list(rng.uniform(earliest, settings.duration - LEAST_WATCHED / 2).tolist())
+        return between(10 + settings.learning * is_attack, settings.duration - LEAST_WATCHED / 2)
     # A large ward's long capture has events to its end; they still get a day to run in.
-    latest = max(_LATEST_START * settings.duration, settings.duration - 86400)
-    starts = rng.uniform(0.02 * settings.duration, latest, settings.attacks + settings.lookalikes)
-    if settings.abrupt and settings.attacks:
-        starts[0] = 0
-    return list(starts.tolist())
+    return between(0.02 * settings.duration, max(_LATEST_START * settings.duration, settings.duration - 86400))
 
 
-def _attack(ward: Ward, result: Simulation, name: str, variant: Callable[[Ward, float], Cast], start: float) -> None:
-    ward.dice.plain = ward.settings.plain
+def _attack(family: str, name: str, ward: Ward, start: float, result: Simulation) -> None:
     with ward.timeline.recording() as parts:
-        cast = variant(ward, start)
-    ward.dice.plain = False
+        actors = ATTACKS[family][name](ward, start)
     for part in parts:
         part["attack"] = True
-    note = f"{name} {cast.detail}"
-    result.attacks.append(Attack(_FAMILY[name], cast.attackers, cast.victims, *_extent(ward, parts), note))
+    note = f"{name} {actors.detail}"
+    result.attacks.append(Attack(family, actors.attackers, actors.victims, *_extent(ward, parts), note))
 
 
-def _lookalike(ward: Ward, result: Simulation, name: str, start: float) -> None:
+def _lookalike(name: str, ward: Ward, start: float, result: Simulation) -> None:
     with ward.timeline.recording() as parts:
         hosts = LOOKALIKES[name](ward, start)
     if any(part["time"].min() < ward.settings.duration for part in parts if len(part)):

@@ -4,13 +4,13 @@ import ipaddress
 import math
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from wardwatch.detections import MODELLED
+from wardwatch.detections import FAMILIES, known_family
 from wardwatch.errors import InputError
-from wardwatch.simulation.dice import Dice
+from wardwatch.simulation.attacks import ATTACKS
+from wardwatch.simulation.lookalikes import LOOKALIKES
+from wardwatch.simulation.rng import Rng
+from wardwatch.simulation.selection import count_below
 from wardwatch.simulation.wire.mirror import Mirror
-from wardwatch.traffic.labels import FAMILIES
 
 LEAST_WATCHED = 600
 _LIMITS = {
@@ -26,15 +26,19 @@ _LIMITS = {
 }
 
 
+def _without_baseline() -> tuple[str, ...]:
+    return tuple(family for family in ATTACKS if not FAMILIES[family].needs_baseline)
+
+
 @dataclass(frozen=True)
 class Settings:
-    """The defaults give a demonstration: a small ward with one plain attack of each family."""
+    """The defaults give a demonstration: a small ward with one plain attack of each family that needs no baseline."""
 
     seed: int = 0
     devices: int = 40
     duration: float = 600.0
-    attacks: int = 6
-    families: tuple[str, ...] = tuple(family.name for family in MODELLED)
+    attacks: int = field(default_factory=lambda: len(_without_baseline()))
+    families: tuple[str, ...] = field(default_factory=_without_baseline)
     lookalikes: int = 8
     variants: tuple[str, ...] = ()  # names of attack variants or look-alikes to use in place of all
     plain: bool = True  # attacks of middling strength and the commonest habits, each family in turn
@@ -47,7 +51,7 @@ class Settings:
     ipv6: bool = False
     midway: bool = True  # most lasting connections were opened before the capture began
     abrupt: bool = False  # the first attack begins with the capture
-    learning: float = 0.0  # the first seconds of the duration, with no attack. The family `policy` needs them
+    learning: float = 0.0  # the first seconds of the duration, with no attack. A baseline is learned from them
 
     def __post_init__(self) -> None:
         limits = [(name, getattr(self, name), *limit) for name, limit in _LIMITS.items()]
@@ -55,8 +59,8 @@ class Settings:
             if not low <= value <= high:
                 raise InputError(f"{name.replace('_', ' ')} must be from {low:,} to {high:,}, not {value}")
         for family in self.families:
-            if family not in FAMILIES:
-                raise InputError(f"the family {family!r} is not one of {', '.join(FAMILIES)}")
+            if known_family(family) not in ATTACKS:
+                raise InputError(f"the simulator has no attack of the family {family}; it has {', '.join(ATTACKS)}")
         if self.learning and not (self.learning >= LEAST_WATCHED and self.learning + LEAST_WATCHED <= self.duration):
             raise InputError(f"a learning period and what follows it must each last {LEAST_WATCHED} seconds or more")
         self.subnet()
@@ -76,30 +80,31 @@ class Settings:
 def draw_settings(seed: int) -> Settings:
     """A scenario for training, with everything drawn widely and about as many packets whatever its length."""
     Settings(seed=seed)  # refuses a bad seed, for which NumPy has no clear message
-    dice = Dice(np.random.default_rng([seed, 1]))
-    devices = dice.count(3, 400)
-    duration = round(dice.log(1800, 12 * 3600) if dice.chance(0.3) else dice.log(120, 1800))
-    base = dice.pick(f"10.{dice.integer(0, 128)}", f"172.{dice.integer(16, 32)}", "192.168")
-    prefix = min(_prefix(devices), dice.pick(24, 24, 23, 22))
+    rng = Rng(seed, "settings")
+    variants = [name for family in _without_baseline() for name in ATTACKS[family]]
+    devices = rng.count(3, 400)
+    duration = round(rng.log(1800, 12 * 3600) if rng.chance(0.3) else rng.log(120, 1800))
+    base = rng.pick(f"10.{rng.integer(0, 128)}", f"172.{rng.integer(16, 32)}", "192.168")
+    prefix = min(_prefix(devices), rng.pick(24, 24, 23, 22))
     return Settings(
         seed=seed,
         devices=devices,
         duration=duration,
-        attacks=0 if dice.chance(0.08) else dice.integer(12, 25),
-        lookalikes=dice.integer(12, 25),
+        attacks=0 if rng.chance(0.08) else count_below(seed, variants, rng.generator.uniform(0.3, 0.52)),
+        lookalikes=count_below(seed, LOOKALIKES, rng.generator.uniform(0.24, 0.39)),
         plain=False,
         mirror=Mirror(
-            duplicates=dice.pick(1.0, dice.log(0.05, 1)) if dice.chance(0.15) else 0.0,
-            one_way=dice.pick(1.0, dice.log(0.05, 1), dice.log(0.05, 1)) if dice.chance(0.12) else 0.0,
-            loss=dice.log(0.001, 0.1) if dice.chance(0.15) else 0.0,
+            duplicates=rng.pick(1.0, rng.log(0.05, 1)) if rng.chance(0.15) else 0.0,
+            one_way=rng.pick(1.0, rng.log(0.05, 1), rng.log(0.05, 1)) if rng.chance(0.12) else 0.0,
+            loss=rng.log(0.001, 0.1) if rng.chance(0.15) else 0.0,
         ),
-        activity=min(dice.log(0.3, 3), dice.log(3000, 20_000) / (devices * duration)),
-        flood_packets=dice.count(15_000, 50_000),
-        network=f"{base}.{4 * dice.integer(0, 60)}.0/{prefix}",
-        vlan=dice.integer(2, 4000) if dice.chance(0.3) else 0,
-        ipv6=dice.chance(0.4),
-        midway=dice.chance(0.7),
-        abrupt=dice.chance(0.4),
+        activity=min(rng.log(0.3, 3), rng.log(3000, 20_000) / (devices * duration)),
+        flood_packets=rng.count(15_000, 50_000),
+        network=f"{base}.{4 * rng.integer(0, 60)}.0/{prefix}",
+        vlan=rng.integer(2, 4000) if rng.chance(0.3) else 0,
+        ipv6=rng.chance(0.4),
+        midway=rng.chance(0.7),
+        abrupt=rng.chance(0.4),
     )
 
 

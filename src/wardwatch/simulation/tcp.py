@@ -49,8 +49,8 @@ class Connections:
         stamped, small = shared == LINUX, shared == EMBEDDED
         ends["port"][0], ends["port"][1] = ward.ports(count), port
         ends["ready"], ends["serves"][1] = -math.inf, True
-        ends["seq"] = ward.dice.rng.integers(0, 1 << 32, (2, count))
-        ends["byte_s"] = 8 / ward.dice.log(3e7, 1e9)
+        ends["seq"] = ward.rng.generator.integers(0, 1 << 32, (2, count))
+        ends["byte_s"] = 8 / ward.rng.log(3e7, 1e9)
         ends["mss"] = 1460 - 12 * stamped - (20 if count and is_v6(hosts[0]) else 0)
         ends["flight"] = np.where(small, 4, 32)
         ends["options"] = np.where(stamped, TIMESTAMP_OPTION, NO_OPTIONS)
@@ -104,12 +104,12 @@ class Connections:
 
 def crafted(ward: Ward, times: Array, src: Hosts, dst: Hosts, flags: Array | int, **fields: Any) -> Packets:
     """Segments from a raw socket, which belong to no connection."""
-    count, dice = len(times), ward.dice
+    count, rng = len(times), ward.rng
     drawn = {
-        "seq": dice.integers(0, 1 << 32, count),
-        "ack": dice.integers(1, 1 << 32, count) * (flags & ACK > 0),
-        "ip_id": dice.integers(0, 1 << 16, count),
-        "window": dice.pick(1024, 512, 8192, 65535),
+        "seq": rng.integers(0, 1 << 32, count),
+        "ack": rng.integers(1, 1 << 32, count) * (flags & ACK > 0),
+        "ip_id": rng.integers(0, 1 << 16, count),
+        "window": rng.pick(1024, 512, 8192, 65535),
     }
     return ward.add(build(times, src, dst, TCP, kind=flags, **drawn | fields))
 
@@ -124,7 +124,7 @@ def reset(ward: Ward, packets: Packets) -> Packets:
 
 def accept(ward: Ward, syns: Packets) -> Packets:
     """What an open port answers."""
-    fields = {"seq": ward.dice.integers(0, 1 << 32, len(syns)), "ack": syns["seq"] + 1, "options": MSS_OPTION}
+    fields = {"seq": ward.rng.integers(0, 1 << 32, len(syns)), "ack": syns["seq"] + 1, "options": MSS_OPTION}
     return ward.add(answers(syns, TCP, kind=SYN | ACK, window=_SYN_WINDOWS[syns["dst"]["stack"]], **fields))
 
 
@@ -133,7 +133,7 @@ def fail(
 ) -> None:
     """Connection attempts by an ordinary stack that meet a reset, or silence and so are repeated with back-off."""
     syns = build(times, clients, servers, TCP, kind=SYN, dport=port)
-    syns["sport"], syns["seq"] = ward.ports(len(syns)), ward.dice.integers(0, 1 << 32, len(syns))
+    syns["sport"], syns["seq"] = ward.ports(len(syns)), ward.rng.integers(0, 1 << 32, len(syns))
     syns["options"], syns["window"] = _SYN_OPTIONS[syns["src"]["stack"]], _SYN_WINDOWS[syns["src"]["stack"]]
     for attempt in range(1 if refused else 1 + retries):
         ward.add(syns.copy())["time"] += 2**attempt - 1

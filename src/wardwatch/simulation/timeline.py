@@ -14,10 +14,10 @@ from wardwatch.simulation.wire.packets import PACKET, Packets, in_time_order
 from wardwatch.simulation.wire.payloads import PayloadStore
 
 _SLICE_PACKETS = 400_000
-_PACKETS_PER_HABIT = 25  # with fewer in a slice, calling the habit takes longer than writing its packets
+_PACKETS_PER_CALL = 25  # with fewer in a slice, making recurring traffic takes longer than writing its packets
 
 
-class Habit(NamedTuple):
+class Recurring(NamedTuple):
     """Traffic that recurs for the whole capture. `act` is called with the times that fall in each slice."""
 
     first: float
@@ -30,15 +30,19 @@ class Timeline:
     def __init__(self, rng: np.random.Generator, duration: float) -> None:
         self.duration = duration
         self.payloads = PayloadStore(rng)
-        self.habits: list[Habit] = []
+        self.recurring: list[Recurring] = []
         self.detours: list[Detour] = []
         self._rng = rng
         self._stacks = Stacks(rng)
         self._pending = [np.zeros(0, PACKET)]
         self._aside: list[Packets] = []
 
+    def clear(self) -> None:
+        """Forget the traffic that was added so far."""
+        self._pending, self._aside, self.detours, self.payloads.text = [np.zeros(0, PACKET)], [], [], bytearray()
+
     def add(self, packets: Packets) -> Packets:
-        """The packets may still be changed in place, until the event or habit that made them returns."""
+        """The packets may still be changed in place, until the function that made them returns."""
         self._pending.append(packets)
         return packets
 
@@ -57,10 +61,10 @@ class Timeline:
         yield
         self._pending = recorded
 
-    def slices(self, events: list[tuple[float, Callable[[float], None]]]) -> Iterator[Packets]:
-        """Run the habits and the events, each at its start. A slice's payloads last until the next is asked for."""
-        rate = sum(habit.packets / habit.period for habit in self.habits)
-        length = max(_SLICE_PACKETS, _PACKETS_PER_HABIT * len(self.habits)) / max(rate, 1e-9)
+    def slices(self, events: list[tuple[float, Callable[[], None]]]) -> Iterator[Packets]:
+        """Run what recurs, and each event at its start. A slice's payloads last until the next is asked for."""
+        rate = sum(each.packets / each.period for each in self.recurring)
+        length = max(_SLICE_PACKETS, _PACKETS_PER_CALL * len(self.recurring)) / max(rate, 1e-9)
         waiting = sorted(events, key=lambda event: -event[0])
         start = acted_until = 0.0
         while start < self.duration:
@@ -72,16 +76,16 @@ class Timeline:
                 if added > _SLICE_PACKETS and waiting[-1][0] > start:
                     end = waiting[-1][0]
                     break
-                time, event = waiting.pop()
+                _, event = waiting.pop()
                 with self.recording() as parts:
-                    event(time)
+                    event()
                 added += sum(map(len, parts))
             yield self._release(start, end)
             self.payloads.keep_only(self._pending[0])
             start = end
 
     def _act(self, start: float, end: float) -> None:
-        for first, period, _, act in self.habits:
+        for first, period, _, act in self.recurring:
             low, high = (max(0, math.ceil((time - first) / period)) for time in (start, end))
             if high > low:
                 act(first + period * (np.arange(low, high) + self._rng.uniform(0, 0.05, high - low)))

@@ -4,21 +4,18 @@ import csv
 import io
 import ipaddress
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from wardwatch.detections import MODELLED
 from wardwatch.errors import InputError
 from wardwatch.writing import whole_file
 
-POLICY = "policy"
-FAMILIES = (*(family.name for family in MODELLED), POLICY)
-"""Those that a label can have. A baseline finds the last, and no model does."""
 COLUMNS = ("family", "attacker", "victim", "start", "end", "note")
 
 _REQUIRED = COLUMNS[:-1]
+_SEPARATORS = ",;\t|"
 _MAC = re.compile(r"(?:[0-9a-f]{2}[:-]){5}[0-9a-f]{2}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}")
 _EPOCH = re.compile(r"\d{1,10}(?:[.,]\d+)?")
 _DATE_AND_TIME = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d.*")
@@ -54,8 +51,11 @@ def write_labels(attacks: Iterable[Attack], path: Path) -> None:
             writer.writerow([attack.family, *parties, f"{attack.start:.6f}", f"{attack.end:.6f}", attack.note])
 
 
-def read_labels(path: Path) -> list[Attack]:
-    """The attacks in a labels file. A header alone says that the whole capture is benign."""
+def read_labels(path: Path, families: Collection[str] | None = None) -> list[Attack]:
+    """The attacks in a labels file. A header alone says that the whole capture is benign.
+
+    Given the known `families`, it refuses any other.
+    """
     try:
         # Only a note can hold more than ASCII, so a legacy encoding does no harm.
         text = path.read_text(encoding="utf-8-sig", errors="replace")
@@ -63,14 +63,14 @@ def read_labels(path: Path) -> list[Attack]:
         raise InputError(f"{path}: cannot read the labels: {error.strerror}") from error
     if "\0" in text:
         raise InputError(f"{path}: this is not UTF-8 text; save it as CSV UTF-8")
-    for separator in ",;\t|":
+    for separator in _SEPARATORS:
         rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
         try:
             header = next((names for names in map(_column_names, rows) if len(set(names) & set(COLUMNS)) > 2), None)
             if header:
                 _check_header(header)
                 filled = (row for row in rows if "".join(row).strip() and not row[0].startswith("#"))
-                return [_attack(header, row) for row in filled if _column_names(row) != header]
+                return [_attack(header, row, families) for row in filled if _column_names(row) != header]
         except (ValueError, csv.Error) as error:
             raise InputError(f"{path}, line {rows.line_num}: {error}") from error
     raise InputError(f"{path}: no header found; one line must name the columns {', '.join(COLUMNS)}")
@@ -88,15 +88,17 @@ def _check_header(header: list[str]) -> None:
             raise ValueError(f"the header lacks the column {name}")
 
 
-def _attack(header: list[str], row: list[str]) -> Attack:
+def _attack(header: list[str], row: list[str], families: Collection[str] | None) -> Attack:
     if "".join(row[len(header) :]).strip():
         raise ValueError("there are more cells than columns; put quotes around a cell that holds the separator")
     cells = dict.fromkeys(COLUMNS, "") | {name: cell.strip() for name, cell in zip(header, row, strict=False)}
-    if "\n" in cells["note"] and any(f"\n{family}" in cells["note"].lower() for family in FAMILIES):
+    if any(_is_row(line) for line in cells["note"].splitlines()[1:]):
         raise ValueError("a note runs on into other rows; close its quotes")
     family = re.sub(r"[\s-]+", "_", cells["family"].lower())
-    if family not in FAMILIES:
-        raise ValueError(f"the family {cells['family']!r} is not one of {', '.join(FAMILIES)}")
+    if families is not None and family not in families:
+        raise ValueError(f"the family {cells['family']!r} is not one of {', '.join(families)}")
+    if not family:
+        raise ValueError("the row names no family")
     attackers, victims = _parties(cells["attacker"]), _parties(cells["victim"])
     if not attackers and not victims:
         raise ValueError("the row names neither an attacker nor a victim")
@@ -106,6 +108,13 @@ def _attack(header: list[str], row: list[str]) -> Attack:
     if end < start:
         raise ValueError(f"the end {cells['end']} is before the start {cells['start']}")
     return Attack(family, attackers, victims, start, end, cells["note"])
+
+
+def _is_row(line: str) -> bool:
+    """Whether a line has a row's cells, with its start and end among them."""
+    cells = [cell.strip(' "') for cell in re.split(f"[{_SEPARATORS}]", line)]
+    times = [cell for cell in cells if _EPOCH.fullmatch(cell) or _DATE_AND_TIME.fullmatch(cell)]
+    return len(cells) >= len(_REQUIRED) and len(times) >= 2
 
 
 def _parties(cell: str) -> tuple[str, ...]:

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from wardwatch.detections import FAMILIES, Family
 from wardwatch.errors import InputError
-from wardwatch.traffic.features import SCHEMA
+from wardwatch.traffic.features import RECEIVER, SCHEMA
 from wardwatch.traffic.labels import Attack, labels_path, read_labels
 from wardwatch.traffic.logs import LOG_SCHEMA
 from wardwatch.traffic.logs.opening import is_flow_log
@@ -43,14 +44,21 @@ def labels_file(path: Path) -> Path:
 
 def read_labelled(path: Path) -> Labelled:
     if (file := labels_file(path)) != path:
-        return Labelled(path, read_labels(file), Counter())
+        return Labelled(path, read_labels(file, FAMILIES), Counter())
 
-    from wardwatch.traffic.logs.labels import labelled_attacks
+    from wardwatch.traffic.logs.labels import LogLabel, labelled_attacks
     from wardwatch.traffic.logs.log import FlowLog
 
-    if (found := labelled_attacks(FlowLog(path).flows())) is None:
+    known = [LogLabel(one.name, one.log_label, _by_victim(one)) for one in FAMILIES.values() if one.log_label]
+    known.sort(key=lambda one: one.by_victim)  # a label that names what one sender did says more: "slow DoS", not "DoS"
+    if (found := labelled_attacks(FlowLog(path).flows(), known)) is None:
         raise InputError(f"{path}: its flows have no labels, and there is no {labels_path(path).name} beside it")
-    return Labelled(FlowLog(path, only_sure=True), *found)
+    return Labelled(FlowLog(path, only_known=known), *found)
+
+
+def _by_victim(family: Family) -> bool:
+    """An attack is labelled by its attacker where only the senders' rows can show it."""
+    return family.grouped_by == "victim" and (family.counts is None or RECEIVER in family.counts.inputs)
 
 
 def check_labels(path: Path) -> None:

@@ -1,16 +1,15 @@
-"""The attacks, by family and variant. A variant adds its packets to the ward from a start time and names its cast."""
+"""The attacks. A module here that is named after a family is found, and lists that family's `VARIANTS`.
 
-from collections.abc import Callable, Mapping
+A variant adds its packets to the ward from a start time, and names who took part. A family's first is its plainest.
+"""
 
-from wardwatch.simulation.attacks import brute_force, flood, malformed, scan, slow_dos, spoofing
-from wardwatch.simulation.ward import Cast, Ward
+from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
 
-# The first variant of a family is its plainest.
-ATTACKS: dict[str, Mapping[str, Callable[[Ward, float], Cast]]] = {
-    "scan": scan.VARIANTS,
-    "flood": flood.VARIANTS,
-    "slow_dos": slow_dos.VARIANTS,
-    "spoofing": spoofing.VARIANTS,
-    "brute_force": brute_force.VARIANTS,
-    "malformed": malformed.VARIANTS,
+from wardwatch.detections import FAMILIES
+from wardwatch.simulation.ward import Actors, Ward
+
+ATTACKS: dict[str, dict[str, Callable[[Ward, float], Actors]]] = {
+    family: import_module(f"{__name__}.{family}").VARIANTS for family in FAMILIES if find_spec(f"{__name__}.{family}")
 }

@@ -6,31 +6,31 @@ import numpy as np
 
 from wardwatch.simulation.messages import broken
 from wardwatch.simulation.tcp import Connections
-from wardwatch.simulation.ward import Cast, Ward, per_second
+from wardwatch.simulation.ward import Actors, Ward, per_second
 from wardwatch.simulation.wire.addresses import Hosts, ips
 
 
-def _fuzzing(dialect: broken.Dialect, usual: Callable[[Ward], Hosts]) -> Callable[[Ward, float], Cast]:
-    def fuzz(ward: Ward, start: float) -> Cast:
-        dice = ward.dice
+def _fuzzing(protocol: broken.Protocol, usual: Callable[[Ward], Hosts]) -> Callable[[Ward, float], Actors]:
+    def fuzz(ward: Ward, start: float) -> Actors:
+        rng = ward.rng
         attacker, victim = ward.pair(usual(ward))
-        count, rate = dice.pace((3, 2000), (0.05, 1000), ward.room(start) * 0.9)
-        faults = dice.rng.permutation(len(dialect.faults))[: dice.pick(len(dialect.faults), 1, 3)]
+        count, rate = rng.pace((3, 2000), (0.05, 1000), ward.room(start) * 0.9)
+        faults = rng.generator.permutation(len(protocol.faults))[: rng.pick(len(protocol.faults), 1, 3)]
         # Most servers hang up on a broken message, and the fuzzer comes back; a lenient one reads on.
-        per_connection = dice.pick(1, 1, dice.count(2, count), count)
-        times, on = dice.times(start, count, rate), np.arange(count) // per_connection
-        link = Connections(ward, times[::per_connection], attacker, victim, dice.pick(*dialect.ports))
-        if dice.chance(0.7):
-            link.send(*dialect.opening)
-        complaint, most_valid = dice.pick(dialect.complaint, b""), dice.pick(0, 0, 1, 4)
+        per_connection = rng.pick(1, 1, rng.count(2, count), count)
+        times, on = rng.times(start, count, rate), np.arange(count) // per_connection
+        link = Connections(ward, times[::per_connection], attacker, victim, rng.pick(*protocol.ports))
+        if rng.chance(0.7):
+            link.send(*protocol.opening)
+        complaint, most_valid = rng.pick(protocol.complaint, b""), rng.pick(0, 0, 1, 4)
         turns, origins = [], []
-        for number, fault in enumerate(dice.choices(faults, count)):
-            valid = [dialect.valid] * dice.integer(0, most_valid + 1)
-            turns += [*valid, (dialect.faults[fault](dice), complaint)]
+        for number, fault in enumerate(rng.choices(faults, count)):
+            valid = [protocol.valid] * rng.integer(0, most_valid + 1)
+            turns += [*valid, (protocol.faults[fault](rng), complaint)]
             origins += [number] * (len(valid) + 1)
         link.send([turn[0] for turn in turns], [turn[1] for turn in turns], at=times[origins], on=on[origins])
-        dice.pick(link.close, link.abort)(by_server=dice.chance(0.7))
-        return Cast(ips(attacker), ips(victim), f"{per_second(rate)}, {count} messages, {len(link)} connections")
+        rng.pick(link.close, link.abort)(by_server=rng.chance(0.7))
+        return Actors(ips(attacker), ips(victim), f"{per_second(rate)}, {count} messages, {len(link)} connections")
 
     return fuzz
 

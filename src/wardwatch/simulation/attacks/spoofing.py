@@ -6,7 +6,7 @@ import numpy as np
 
 from wardwatch.simulation.conversations import chat
 from wardwatch.simulation.datagrams import announce
-from wardwatch.simulation.ward import Cast, Ward
+from wardwatch.simulation.ward import Actors, Ward
 from wardwatch.simulation.wire.addresses import Array, Hosts, changed, ips, macs
 from wardwatch.simulation.wire.detour import Detour
 from wardwatch.simulation.wire.link import resolution
@@ -15,30 +15,30 @@ from wardwatch.simulation.wire.packets import NEIGHBOUR, REPLY, REQUEST, build, 
 
 def _poisoning(
     kind: int, broadcast: bool = False, many: bool = False, v6: bool = False
-) -> Callable[[Ward, float], Cast]:
-    def poison(ward: Ward, start: float) -> Cast:
-        dice = ward.dice
-        owner_is = dice.pick("talking", "talking", "routing", "routing", "silent", "unseen")
-        shows_itself = dice.chance(0.7)
+) -> Callable[[Ward, float], Actors]:
+    def poison(ward: Ward, start: float) -> Actors:
+        rng = ward.rng
+        owner_is = rng.pick("talking", "talking", "routing", "routing", "silent", "unseen")
+        shows_itself = rng.chance(0.7)
         forger = ward.actor() if shows_itself else ward.join()
         # A router that is only seen routing was looked up by its victims before the capture began.
-        victims = (ward.join if owner_is in ("routing", "unseen") else ward.actors)(dice.count(3, 12) if many else 1)
-        owner = ward.router if owner_is == "talking" and dice.chance(0.6) and ward.claim(ward.router) else ward.join()
-        routes = owner is ward.router or owner_is == "routing" or dice.chance(0.4)
+        victims = (ward.join if owner_is in ("routing", "unseen") else ward.actors)(rng.count(3, 12) if many else 1)
+        owner = ward.router if owner_is == "talking" and rng.chance(0.6) and ward.claim(ward.router) else ward.join()
+        routes = owner is ward.router or owner_is == "routing" or rng.chance(0.4)
         peer = ward.behind(owner, ward.outside()["ip"], far=True) if routes else owner
         if owner_is == "routing":
             peer = changed(peer, hop=0)
         if v6:
             forger, victims, owner, peer = map(ward.v6, (forger, victims, owner, peer))
-        two_sided = not broadcast and dice.chance(0.6)
+        two_sided = not broadcast and rng.chance(0.6)
         talks = owner_is in ("talking", "routing")
-        relays = talks and dice.chance(0.6)
+        relays = talks and rng.chance(0.6)
 
-        lead = 0 if owner_is == "unseen" or start == 0 else dice.log(0.05, min(120, ward.room(start) / 4))
-        period = min(dice.pick(2, 1, 10, dice.log(0.5, 30)), ward.room(start) / 4)
-        length = dice.log(period * (0.3 if talks else 1.05), min(600, ward.room(start) / 2))
-        times = dice.ticks(start + lead, length, period)
-        if dice.chance(0.3):  # ettercap begins with a quick volley
+        lead = 0 if owner_is == "unseen" or start == 0 else rng.log(0.05, min(120, ward.room(start) / 4))
+        period = min(rng.pick(2, 1, 10, rng.log(0.5, 30)), ward.room(start) / 4)
+        length = rng.log(period * (0.3 if talks else 1.05), min(600, ward.room(start) / 2))
+        times = rng.ticks(start + lead, length, period)
+        if rng.chance(0.3):  # ettercap begins with a quick volley
             times = np.concatenate([times[0] + min(period, 1) / 5 * np.arange(5), times[1:]])
         with ward.timeline.aside():
             is_looked_up = owner_is in ("talking", "silent")
@@ -50,20 +50,20 @@ def _poisoning(
                 chat(ward, start + 0.005, lead + length + 10, victim if is_looked_up else changed(victim, hop=0), peer)
 
         sides = [(owner, victims), (victims, owner)][: 1 + two_sided]
-        restores = owner_is != "unseen" and dice.chance(0.5)
+        restores = owner_is != "unseen" and rng.chance(0.5)
         for claimed, told in sides:
             forged = changed(claimed, mac=forger["mac"])
             if broadcast:
-                announce(ward, times, forged, dice.pick(REPLY, REQUEST))
+                announce(ward, times, forged, rng.pick(REPLY, REQUEST))
             else:
                 _tell(ward, times, forged, told, kind, forger["mac"])
             if restores:
-                sender = dice.pick(forged, claimed)
-                _tell(ward, times[-1] + 1 + np.arange(dice.pick(3, 5)), sender, told, REPLY, claimed["mac"])
-            end, drop = times[-1] + (1 if restores else 10), dice.pick(1, 1, 0) if relays else None
+                sender = rng.pick(forged, claimed)
+                _tell(ward, times[-1] + 1 + np.arange(rng.pick(3, 5)), sender, told, REPLY, claimed["mac"])
+            end, drop = times[-1] + (1 if restores else 10), rng.pick(1, 1, 0) if relays else None
             ward.timeline.detours.append(Detour(times[0], end, told, claimed, forger, drop))
         habits = ["two-sided" if two_sided else "one-sided", f"owner {owner_is}", *["relayed"] * relays]
-        return Cast(
+        return Actors(
             macs(forger), ips(victims, owner), f"every {period:.2g} s, {len(times)} rounds, {', '.join(habits)}"
         )
 
@@ -76,14 +76,14 @@ def _tell(ward: Ward, times: Array, claimed: Hosts, told: Hosts, kind: int, mac:
     ward.add(build(each, claimed, told, NEIGHBOUR, kind=kind, subject=mac).ravel())
 
 
-def relay(ward: Ward, start: float) -> Cast:
+def relay(ward: Ward, start: float) -> Actors:
     """The forged frames came before the capture, or the mirror port does not show them. Only the detour does."""
-    dice, forger, pair = ward.dice, ward.actor(), ward.join(2).reshape(2, 1)
-    length, drop = dice.log(10, min(600, ward.room(start) / 2)), dice.pick(0, 1)
+    rng, forger, pair = ward.rng, ward.actor(), ward.join(2).reshape(2, 1)
+    length, drop = rng.log(10, min(600, ward.room(start) / 2)), rng.pick(0, 1)
     chat(ward, start, length, *pair)
-    for told, claimed in (pair, pair[::-1])[: dice.pick(2, 2, 1)]:
+    for told, claimed in (pair, pair[::-1])[: rng.pick(2, 2, 1)]:
         ward.timeline.detours.append(Detour(start, start + length + 1, told, claimed, forger, drop))
-    return Cast(macs(forger), ips(*pair), f"{length:.0f} s")
+    return Actors(macs(forger), ips(*pair), f"{length:.0f} s")
 
 
 VARIANTS = {

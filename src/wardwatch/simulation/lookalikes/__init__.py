@@ -6,7 +6,6 @@ from wardwatch.simulation.lookalikes import addressing, bulk, fan_out, sessions,
 from wardwatch.simulation.ward import Ward
 from wardwatch.simulation.wire.addresses import Hosts
 
-# A seed shuffles them from this order, so another order changes every ward.
 LOOKALIKES: dict[str, Callable[[Ward, float], Hosts]] = {
     lookalike.__name__: lookalike
     for module in (addressing, bulk, unanswered, fan_out, sessions)

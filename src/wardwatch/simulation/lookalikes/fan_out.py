@@ -4,7 +4,7 @@ import numpy as np
 
 from wardwatch.simulation import tcp
 from wardwatch.simulation.conversations import come_up, fetch, fetch_plain, look_up, set_clock
-from wardwatch.simulation.datagrams import ping, report, respond, seek, udp
+from wardwatch.simulation.datagrams import ping, report, resolve_absent, respond, udp
 from wardwatch.simulation.logins import FTP, RIGHT_LOGIN, Attempts
 from wardwatch.simulation.messages import services, ssh, web
 from wardwatch.simulation.ward import Ward, without
@@ -14,136 +14,136 @@ from wardwatch.simulation.wire.payloads import Padded
 
 
 def _others(ward: Ward, host: Hosts, count: int) -> Hosts:
-    return ward.dice.sample(without(ward.residents, host), count)
+    return ward.rng.sample(without(ward.residents, host), count)
 
 
 def _page(ward: Ward, start: float, client: Hosts) -> tuple[Array, Hosts, Array]:
     """The times and servers of the connections for one web page, and which of them answer."""
-    dice = ward.dice
-    count = dice.count(20, 100)
-    servers = ward.outside(dice.count(3, count))
-    which, times = dice.integers(0, len(servers), count), dice.within(start + 0.02, dice.log(0.3, 3), count)
+    rng = ward.rng
+    count = rng.count(20, 100)
+    servers = ward.outside(rng.count(3, count))
+    which, times = rng.integers(0, len(servers), count), rng.within(start + 0.02, rng.log(0.3, 3), count)
     look_up(ward, times[np.unique(which, return_index=True)[1]] - 0.02, client, ward.resolver)
-    return times, servers.take(which), dice.chances(1 - dice.log(0.01, 0.2), len(servers))[which]
+    return times, servers.take(which), rng.chances(1 - rng.log(0.01, 0.2), len(servers))[which]
 
 
 def browser(ward: Ward, start: float) -> Hosts:
-    dice, client = ward.dice, ward.actor()
-    for time in dice.within(start, dice.log(1, 120), dice.count(1, 4)):
+    rng, client = ward.rng, ward.actor()
+    for time in rng.within(start, rng.log(1, 120), rng.count(1, 4)):
         times, servers, up = _page(ward, time, client)
-        spare = up & dice.chances(dice.log(0.02, 0.3), len(up))  # opened ahead of need and never used
-        fetch(ward, times[up & ~spare], client, where(servers, up & ~spare), linger=dice.log(1, 120))
-        tcp.Connections(ward, times[spare], client, where(servers, spare), 443).close(wait=dice.log(5, 30))
-        tcp.fail(ward, times[~up], client, where(servers, ~up), 443, dice.chance(0.2), dice.count(1, 5))
+        spare = up & rng.chances(rng.log(0.02, 0.3), len(up))  # opened ahead of need and never used
+        fetch(ward, times[up & ~spare], client, where(servers, up & ~spare), linger=rng.log(1, 120))
+        tcp.Connections(ward, times[spare], client, where(servers, spare), 443).close(wait=rng.log(5, 30))
+        tcp.fail(ward, times[~up], client, where(servers, ~up), 443, rng.chance(0.2), rng.count(1, 5))
     return client
 
 
 def quic_browser(ward: Ward, start: float) -> Hosts:
-    dice, client, name = ward.dice, ward.actor(), ward.dice.rng.bytes(8)
+    rng, client, name = ward.rng, ward.actor(), ward.rng.generator.bytes(8)
     times, servers, up = _page(ward, start, client)
     ports = ward.ports(len(times))
     respond(ward, udp(ward, times, client, servers, 443, web.quic_initial(name), ports), web.quic_initial(name), up)
     for pause in (0.3, 0.9):
         udp(ward, times[~up] + pause, client, where(servers, ~up), 443, web.quic_initial(name), ports[~up])
     fetch(ward, times[~up] + 0.3, client, where(servers, ~up))
-    on = np.repeat(np.flatnonzero(up), dice.counts(2, 60, int(up.sum())))
-    later = times[on] + servers["delay"][on] + dice.logs(0.002, 2, len(on))
+    on = np.repeat(np.flatnonzero(up), rng.counts(2, 60, int(up.sum())))
+    later = times[on] + servers["delay"][on] + rng.logs(0.002, 2, len(on))
     requests = udp(
-        ward, later, client, servers.take(on), 443, web.quic_data(name, dice.counts(30, 500, len(on))), ports[on]
+        ward, later, client, servers.take(on), 443, web.quic_data(name, rng.counts(30, 500, len(on))), ports[on]
     )
     respond(ward, requests, web.quic_data(name, 1250))
     return client
 
 
 def booting_gadget(ward: Ward, start: float) -> Hosts:
-    dice, gadget = ward.dice, ward.join()
+    rng, gadget = ward.rng, ward.join()
     up = come_up(ward, start, gadget)
-    remembered = ward.join(dice.count(1, 5))
-    for time in dice.ticks(up, dice.log(3, ward.room(start)), dice.log(3, 60), most=40):
-        seek(ward, time, gadget, remembered)
-    look_up(ward, dice.within(up, 2, dice.count(3, 40)), gadget, ward.resolver)
-    pool = ward.outside(dice.count(2, 16))
-    for time in up + 1 + 2 * np.arange(dice.count(1, 6)):
-        set_clock(ward, dice.within(time, 0.5, len(pool)), gadget, pool, dice.chances(0.85, len(pool)))
-    relays = ward.outside(dice.count(1, 10))
-    requests, replies = services.stun(dice, len(relays))
-    asked = udp(ward, dice.within(up + 2, 1, len(relays)), gadget, relays, services.STUN, requests, ward.ports())
-    respond(ward, asked, replies, dice.chances(0.7, len(relays)))
-    cloud, unreachable = ward.outside(dice.count(1, 12)), ward.outside(dice.count(1, 6))
-    fetch(ward, dice.within(up + 1, 5, len(cloud)), gadget, cloud, linger=dice.log(0.1, 60))
-    times = dice.ticks(up + 1, dice.log(5, ward.room(start)), dice.log(1, 30), most=100)
-    tcp.fail(ward, times, gadget, np.resize(unreachable, len(times)), dice.pick(443, 8883, 80), False, dice.count(1, 5))
+    remembered = ward.join(rng.count(1, 5))
+    for time in rng.ticks(up, rng.log(3, ward.room(start)), rng.log(3, 60), most=40):
+        resolve_absent(ward, time, gadget, remembered)
+    look_up(ward, rng.within(up, 2, rng.count(3, 40)), gadget, ward.resolver)
+    pool = ward.outside(rng.count(2, 16))
+    for time in up + 1 + 2 * np.arange(rng.count(1, 6)):
+        set_clock(ward, rng.within(time, 0.5, len(pool)), gadget, pool, rng.chances(0.85, len(pool)))
+    relays = ward.outside(rng.count(1, 10))
+    requests, replies = services.stun(rng, len(relays))
+    asked = udp(ward, rng.within(up + 2, 1, len(relays)), gadget, relays, services.STUN, requests, ward.ports())
+    respond(ward, asked, replies, rng.chances(0.7, len(relays)))
+    cloud, unreachable = ward.outside(rng.count(1, 12)), ward.outside(rng.count(1, 6))
+    fetch(ward, rng.within(up + 1, 5, len(cloud)), gadget, cloud, linger=rng.log(0.1, 60))
+    times = rng.ticks(up + 1, rng.log(5, ward.room(start)), rng.log(1, 30), most=100)
+    tcp.fail(ward, times, gadget, np.resize(unreachable, len(times)), rng.pick(443, 8883, 80), False, rng.count(1, 5))
     return gadget
 
 
 def discovery(ward: Ward, start: float) -> Hosts:
     """SSDP, mDNS and NetBIOS questions to everyone, and the replies that come back one by one."""
-    dice, seeker = ward.dice, ward.actor()
-    peers, copies, from_ephemeral = _others(ward, seeker, dice.count(1, 30)), dice.count(1, 12), dice.chance(0.5)
-    for time in dice.ticks(start, ward.room(start), dice.log(5, 300), most=dice.count(1, 12)):
-        port, searches = ward.ports(), dice.within(time, 0.5, dice.count(2, 12))
+    rng, seeker = ward.rng, ward.actor()
+    peers, copies, from_ephemeral = _others(ward, seeker, rng.count(1, 30)), rng.count(1, 12), rng.chance(0.5)
+    for time in rng.ticks(start, ward.room(start), rng.log(5, 300), most=rng.count(1, 12)):
+        port, searches = ward.ports(), rng.within(time, 0.5, rng.count(2, 12))
         udp(ward, searches, changed(seeker, ttl=2), group("239.255.255.250"), services.SSDP, services.SSDP_SEARCH, port)
-        times = dice.within(searches[0] + 0.005, dice.log(0.05, 2), len(peers) * copies)
+        times = rng.within(searches[0] + 0.005, rng.log(0.05, 2), len(peers) * copies)
         sport = None if from_ephemeral else services.SSDP
         udp(ward, times, np.resize(peers, len(times)), seeker, port, services.SSDP_FOUND, sport)
-        times = dice.within(time, 1, dice.count(3, 30))
-        questions, replies = services.dns(dice, len(times), domain=b"local")
+        times = rng.within(time, 1, rng.count(3, 30))
+        questions, replies = services.dns(rng, len(times), domain=b"local")
         udp(ward, times, changed(seeker, ttl=255), group("224.0.0.251"), services.MDNS, questions, services.MDNS)
-        told = dice.pick(seeker, group("224.0.0.251"))
-        responders = changed(dice.choices(peers, len(times)), ttl=255)
+        told = rng.pick(seeker, group("224.0.0.251"))
+        responders = changed(rng.choices(peers, len(times)), ttl=255)
         udp(ward, times + 0.03, responders, told, services.MDNS, replies, services.MDNS)
-        times = dice.within(time, 3, dice.count(3, 40))
-        names = services.netbios_query(dice, len(times))
+        times = rng.within(time, 3, rng.count(3, 40))
+        names = services.netbios_query(rng, len(times))
         udp(ward, times, seeker, ward.broadcast, services.NETBIOS, names, services.NETBIOS)
     return join([seeker, peers[:5]])
 
 
 def upnp_control(ward: Ward, start: float) -> Hosts:
-    dice, client = ward.dice, ward.actor()
-    peers, count = _others(ward, client, dice.count(1, 6)), dice.count(12, 90)
-    which = dice.integers(0, len(peers), count)
-    for time in dice.ticks(start, ward.room(start), dice.log(30, 600), most=dice.count(1, 4)):
-        fetch_plain(ward, dice.times(time, count, dice.log(3, 100)), client, peers.take(which), 49152 + which)
+    rng, client = ward.rng, ward.actor()
+    peers, count = _others(ward, client, rng.count(1, 6)), rng.count(12, 90)
+    which = rng.integers(0, len(peers), count)
+    for time in rng.ticks(start, ward.room(start), rng.log(30, 600), most=rng.count(1, 4)):
+        fetch_plain(ward, rng.times(time, count, rng.log(3, 100)), client, peers.take(which), 49152 + which)
     return join([client, peers])
 
 
 def traceroute(ward: Ward, start: float) -> Hosts:
-    dice, client, target = ward.dice, ward.actor(), ward.outside()
-    hops, by_udp = join([ward.router, ward.outside(dice.count(4, 20))]), dice.chance(0.6)
-    arrives = dice.chance(0.6)
+    rng, client, target = ward.rng, ward.actor(), ward.outside()
+    hops, by_udp = join([ward.router, ward.outside(rng.count(4, 20))]), rng.chance(0.6)
+    arrives = rng.chance(0.6)
     hop = np.arange(3 * (len(hops) + 1 if arrives else 30)) // 3
-    times, source = dice.times(start, len(hop), dice.log(1, 500)), changed(client, ttl=hop + 1)
+    times, source = rng.times(start, len(hop), rng.log(1, 500)), changed(client, ttl=hop + 1)
     there = (hop >= len(hops)) & arrives
     if by_udp:
         text = Padded(b"", 32, "constant")
-        probes = udp(ward, times, source, target, 33434 + np.arange(len(hop)), text, dice.pick(None, ward.ports()))
+        probes = udp(ward, times, source, target, 33434 + np.arange(len(hop)), text, rng.pick(None, ward.ports()))
         report(ward, probes, there)
     else:
         probes = ping(ward, times, source, target, there, 32)
-    expired = (hop < len(hops)) & dice.chances(0.85, 31)[hop]
+    expired = (hop < len(hops)) & rng.chances(0.85, 31)[hop]
     report(ward, probes, expired, (TIME_EXCEEDED, 0))["src"] = hops.take(hop[expired])
     return join([client, target])
 
 
 def monitoring(ward: Ward, start: float) -> Hosts:
     """A server that polls the hosts it knows, of which a few are down."""
-    dice, server = ward.dice, ward.actor()
-    hosts = _others(ward, server, dice.count(5, 150))
-    if dice.chance(0.4):
-        hosts = join([hosts, dice.sample(ward.routed(250), dice.count(5, 60))])
-    down, rate = dice.count(1, 1 + len(hosts) / 20), dice.log(2, 300)
+    rng, server = ward.rng, ward.actor()
+    hosts = _others(ward, server, rng.count(5, 150))
+    if rng.chance(0.4):
+        hosts = join([hosts, rng.sample(ward.routed(250), rng.count(5, 60))])
+    down, rate = rng.count(1, 1 + len(hosts) / 20), rng.log(2, 300)
     dead, unreachable = ward.join(min(down, 4)), ward.routed(down)
-    walks, checks, port = dice.chance(0.6), dice.chance(0.6), dice.pick(22, 22, 80, 443)
-    period = max(dice.log(10, 300), len(hosts) / rate)
-    for time in dice.ticks(start, ward.room(start), period, most=max(2, min(8, 400 // len(hosts)))):
-        times = dice.times(time, len(hosts), rate)
+    walks, checks, port = rng.chance(0.6), rng.chance(0.6), rng.pick(22, 22, 80, 443)
+    period = max(rng.log(10, 300), len(hosts) / rate)
+    for time in rng.ticks(start, ward.room(start), period, most=max(2, min(8, 400 // len(hosts)))):
+        times = rng.times(time, len(hosts), rate)
         ping(ward, times, server, hosts)
-        seek(ward, time, server, dead)
-        ping(ward, dice.within(time, 1, down), server, unreachable, False)
+        resolve_absent(ward, time, server, dead)
+        ping(ward, rng.within(time, 1, down), server, unreachable, False)
         if walks:
-            steps = dice.count(1, 1200 / len(hosts))
+            steps = rng.count(1, 1200 / len(hosts))
             each = (times[:, None] + 0.02 + hosts["delay"][:, None] * 1.5 * np.arange(steps)).ravel()
-            requests, replies = services.snmp(dice, len(each))
+            requests, replies = services.snmp(rng, len(each))
             sports = ward.ports(len(hosts)).repeat(steps)
             respond(ward, udp(ward, each, server, hosts.repeat(steps), services.SNMP, requests, sports), replies)
         if checks:
@@ -156,38 +156,38 @@ def monitoring(ward: Ward, start: float) -> Hosts:
 
 
 def recursive_resolver(ward: Ward, start: float) -> Hosts:
-    dice, resolver = ward.dice, ward.actor()
-    count, rate = dice.pace((100, 4000), (2, 500), ward.room(start))
-    servers = ward.outside(dice.count(20, 800))
-    which = dice.counts(1, len(servers), count) - 1
-    up = dice.chances(1 - dice.log(0.005, 0.08), len(servers))
+    rng, resolver = ward.rng, ward.actor()
+    count, rate = rng.pace((100, 4000), (2, 500), ward.room(start))
+    servers = ward.outside(rng.count(20, 800))
+    which = rng.counts(1, len(servers), count) - 1
+    up = rng.chances(1 - rng.log(0.005, 0.08), len(servers))
     up[:10] = True
-    look_up(ward, dice.times(start, count, rate), resolver, servers.take(which), up[which])
+    look_up(ward, rng.times(start, count, rate), resolver, servers.take(which), up[which])
     return resolver
 
 
 def peer_call(ward: Ward, start: float) -> Hosts:
     """A call sets up by trying each address and port that the other side might have."""
-    dice, caller, port = ward.dice, ward.actor(), ward.ports()
-    candidates = dice.choices(ward.outside(dice.count(1, 4)), dice.count(3, 10))
-    ports, tries = ward.ports(len(candidates)), dice.count(3, 20)
+    rng, caller, port = ward.rng, ward.actor(), ward.ports()
+    candidates = rng.choices(ward.outside(rng.count(1, 4)), rng.count(3, 10))
+    ports, tries = ward.ports(len(candidates)), rng.count(3, 20)
     which = np.arange(len(candidates) * tries) % len(candidates)
-    requests, replies = services.stun(dice, len(which))
-    asked = udp(ward, dice.times(start, len(which), 30), caller, candidates.take(which), ports[which], requests, port)
+    requests, replies = services.stun(rng, len(which))
+    asked = udp(ward, rng.times(start, len(which), 30), caller, candidates.take(which), ports[which], requests, port)
     respond(ward, asked, replies, which == 0)
-    times = dice.ticks(start + 1, dice.log(5, 60), 0.02)
-    voice = ward.store(services.rtp(dice, len(times), 120))
+    times = rng.ticks(start + 1, rng.log(5, 60), 0.02)
+    voice = ward.store(services.rtp(rng, len(times), 120))
     respond(ward, ward.add(build(times, caller, candidates[:1], UDP, sport=port, dport=ports[0], payload=voice)), voice)
     return caller
 
 
 def passive_ftp(ward: Ward, start: float) -> Hosts:
-    dice, (client, server) = ward.dice, ward.pair()
+    rng, (client, server) = ward.rng, ward.pair()
     control = tcp.Connections(ward, start, client, server, 21)
     FTP.log_in(control, Attempts([[RIGHT_LOGIN]], True))
-    count = dice.count(10, 200)
-    ports = dice.pick(50_000 + np.arange(count), 50_000 + dice.rng.permutation(5000)[:count])
-    gap = max(1 / dice.log(0.5, 50), 8 * float(client["delay"][0] + server["delay"][0]))
+    count = rng.count(10, 200)
+    ports = rng.pick(50_000 + np.arange(count), 50_000 + rng.generator.permutation(5000)[:count])
+    gap = max(1 / rng.log(0.5, 50), 8 * float(client["delay"][0] + server["delay"][0]))
     times = control.now + gap * np.arange(count)
     script = [
         turn
@@ -201,7 +201,7 @@ def passive_ftp(ward: Ward, start: float) -> Hosts:
     steps = (times[:, None] + gap * np.array([0, 0.4, 0.8])).ravel()
     control.send([turn[0] for turn in script], [turn[1] for turn in script], at=steps)
     data = tcp.Connections(ward, times + gap * 0.2, client, server, ports)
-    data.greet(Padded(b"", dice.counts(100, 30_000, count)), gap * 0.3)
+    data.greet(Padded(b"", rng.counts(100, 30_000, count)), gap * 0.3)
     data.close(by_server=True)
     control.send(b"QUIT\r\n", b"221 Goodbye.\r\n")
     control.close()
@@ -210,14 +210,14 @@ def passive_ftp(ward: Ward, start: float) -> Hosts:
 
 def rpc_ports(ward: Ward, start: float) -> Hosts:
     """A client asks a port mapper, then calls each service on the port that it was told."""
-    dice, (client, server) = ward.dice, ward.pair()
-    count, rate = dice.pace((8, 80), (0.2, 50), ward.room(start))
-    times = dice.times(start, count, rate)
-    for port in (np.array([49151]), 49664 + dice.integers(0, dice.count(5, 2000), count)):
+    rng, (client, server) = ward.rng, ward.pair()
+    count, rate = rng.pace((8, 80), (0.2, 50), ward.room(start))
+    times = rng.times(start, count, rate)
+    for port in (np.array([49151]), 49664 + rng.integers(0, rng.count(5, 2000), count)):
         link = tcp.Connections(ward, times, client, server, port)
-        link.send(Padded(b"RPC1", dice.counts(70, 300, count)), Padded(b"RPC1", dice.counts(60, 2000, count)))
+        link.send(Padded(b"RPC1", rng.counts(70, 300, count)), Padded(b"RPC1", rng.counts(60, 2000, count)))
         times = link.now
-        link.close(wait=dice.log(0.001, 20))
+        link.close(wait=rng.log(0.001, 20))
     return join([client, server])
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wardwatch.simulation.dice import Dice
+from wardwatch.simulation.rng import Rng
 from wardwatch.simulation.wire.addresses import Array
 from wardwatch.simulation.wire.payloads import Padded, digits, prefixed, stamped
 
@@ -10,8 +10,8 @@ PORT = 1883
 PING, PONG, DISCONNECT = b"\xc0\x00", b"\xd0\x00", b"\xe0\x00"
 
 
-def draw_version(dice: Dice) -> int:
-    return dice.pick(4, 4, 4, 5, 3)
+def draw_version(rng: Rng) -> int:
+    return rng.pick(4, 4, 4, 5, 3)
 
 
 def header(first: int, length: int) -> bytes:
@@ -32,9 +32,9 @@ def connect(version: int, client: int, login: tuple[bytes, bytes] | None = None,
     return packet(0x10, start + keep_alive.to_bytes(2) + _properties(version) + fields)
 
 
-def connects(dice: Dice, version: int, count: int, keep_alive: int = 60) -> list[bytes]:
+def connects(rng: Rng, version: int, count: int, keep_alive: int = 60) -> list[bytes]:
     """For clients with their own ids, and all with one login or none."""
-    first, login = dice.integer(0, 900_000), dice.pick(None, (b"device", b"sim-secret"))
+    first, login = rng.integer(0, 900_000), rng.pick(None, (b"device", b"sim-secret"))
     return [connect(version, first + number, login, keep_alive) for number in range(count)]
 
 
@@ -46,8 +46,8 @@ def unavailable(version: int) -> bytes:
     return connack(version, 0x88 if version == 5 else 3)
 
 
-def refusal(dice: Dice, version: int) -> bytes:
-    return connack(version, dice.pick(0x87, 0x86) if version == 5 else dice.pick(5, 4))
+def refusal(rng: Rng, version: int) -> bytes:
+    return connack(version, rng.pick(0x87, 0x86) if version == 5 else rng.pick(5, 4))
 
 
 def subscribe(version: int) -> bytes:
@@ -64,14 +64,14 @@ def publish(version: int, body: bytes, qos: int = 0, length: int = 0) -> bytes:
     return header(0x30 | qos << 1, len(start) + max(length, len(body))) + start + body
 
 
-def readings(dice: Dice, version: int, count: int, qos: int = 0) -> tuple[Array, Array | bytes]:
+def readings(rng: Rng, version: int, count: int, qos: int = 0) -> tuple[Array, Array | bytes]:
     """Messages with changing values, and their acknowledgements."""
-    body = dice.pick(b'{"patient":"SIM-0001","pulse_ms":1000}', b"1000\n", b'{"unit":"ml/h","rate":1000}')
+    body = rng.pick(b'{"patient":"SIM-0001","pulse_ms":1000}', b"1000\n", b'{"unit":"ml/h","rate":1000}')
     message = publish(version, body, qos)
-    value = (len(message) - 5, 4, digits(dice.integers(1000, 1000 + dice.count(1, 900), count)))
+    value = (len(message) - 5, 4, digits(rng.integers(1000, 1000 + rng.count(1, 900), count)))
     if not qos:
         return stamped(message, value), b""
-    ids = (dice.integer(0, 0xFFFF) + np.arange(count)) % 0xFFFF + 1
+    ids = (rng.integer(0, 0xFFFF) + np.arange(count)) % 0xFFFF + 1
     id_at = len(message) - len(body) - len(_properties(version)) - 2
     return stamped(message, value, (id_at, 2, ids)), stamped(packet(0x40, bytes(2)), (2, 2, ids))
 

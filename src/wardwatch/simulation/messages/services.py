@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 
-from wardwatch.simulation.dice import Dice
+from wardwatch.simulation.rng import Rng
 from wardwatch.simulation.wire.addresses import Array
 from wardwatch.simulation.wire.payloads import Padded, digits, prefixed, stamped
 
@@ -22,10 +22,10 @@ SSDP_FOUND = (
 NTP_MONITOR_LIST = Padded(b"\x97\x00\x03\x2a\x00\x06\x00\x48", 440, "zeros")
 
 
-def dns(dice: Dice, count: int, addresses: int = 1, domain: bytes = b"ward.example") -> tuple[Array, Array]:
+def dns(rng: Rng, count: int, addresses: int = 1, domain: bytes = b"ward.example") -> tuple[Array, Array]:
     question = b"".join(prefixed(label, 1) for label in (b"h0000", *domain.split(b"."), b"")) + b"\x00\x01\x00\x01"
     records = b"".join(b"\xc0\x0c" + struct.pack(">HHIHI", 1, 1, 300, 4, 0xC6336401 + n) for n in range(addresses))
-    fields = (0, 2, dice.integers(0, 1 << 16, count)), (14, 4, digits(dice.counts(1, 9999, count)))
+    fields = (0, 2, rng.integers(0, 1 << 16, count)), (14, 4, digits(rng.counts(1, 9999, count)))
     return (
         stamped(struct.pack(">6H", 0, 0x0100, 1, 0, 0, 0) + question, *fields),
         stamped(struct.pack(">6H", 0, 0x8180, 1, addresses, 0, 0) + question + records, *fields),
@@ -55,9 +55,9 @@ def dhcp(kind: int, transaction: int, mac: int, ip: int, server: int, renews: bo
     return (fixed + mac.to_bytes(6) + bytes(202) + b"\x63\x82\x53\x63" + listed + b"\xff").ljust(300, b"\0")
 
 
-def snmp(dice: Dice, count: int, values: int = 1) -> tuple[Array, Array]:
+def snmp(rng: Rng, count: int, values: int = 1) -> tuple[Array, Array]:
     """Steps of a walk through the interface table."""
-    ids = dice.integer(1 << 24, 1 << 30) + np.arange(count)
+    ids = rng.integer(1 << 24, 1 << 30) + np.arange(count)
 
     def tagged(tag: int, body: bytes) -> bytes:
         return bytes([tag]) + (prefixed(body, 1) if len(body) < 128 else b"\x82" + prefixed(body))
@@ -71,8 +71,8 @@ def snmp(dice: Dice, count: int, values: int = 1) -> tuple[Array, Array]:
     return messages(0xA1, tagged(5, b""), 1), messages(0xA2, tagged(0x41, b"\x12\x34\x56"), values)
 
 
-def stun(dice: Dice, count: int) -> tuple[Array, Array]:
-    transaction, cookie = (12, 8, dice.integers(0, 1 << 62, count)), b"\x21\x12\xa4\x42" + bytes(12)
+def stun(rng: Rng, count: int) -> tuple[Array, Array]:
+    transaction, cookie = (12, 8, rng.integers(0, 1 << 62, count)), b"\x21\x12\xa4\x42" + bytes(12)
     mapped = b"\x00\x20" + prefixed(b"\x00\x01\xa1\x47\xe7\x21\xc0\x43")
     return (
         stamped(b"\x00\x01\x00\x00" + cookie, transaction),
@@ -80,17 +80,19 @@ def stun(dice: Dice, count: int) -> tuple[Array, Array]:
     )
 
 
-def netbios_query(dice: Dice, count: int) -> Array:
+def netbios_query(rng: Rng, count: int) -> Array:
     name = bytes(ord("A") + half for byte in b"SIMULATOR".ljust(16) for half in divmod(byte, 16))
     message = struct.pack(">6H", 0, 0x0110, 1, 0, 0, 0) + prefixed(name, 1) + b"\x00\x00\x20\x00\x01"
-    return stamped(message, (0, 2, dice.integer(0, 1 << 15) + np.arange(count) // 3))
+    return stamped(message, (0, 2, rng.integer(0, 1 << 15) + np.arange(count) // 3))
 
 
-def rtp(dice: Dice, count: int, lengths: Array | int) -> Padded:
-    numbers = dice.integer(0, 1 << 16) + np.arange(count)
-    return Padded(stamped(b"\x80\x60" + bytes(6) + dice.rng.bytes(4), (2, 2, numbers), (4, 4, numbers * 160)), lengths)
+def rtp(rng: Rng, count: int, lengths: Array | int) -> Padded:
+    numbers = rng.integer(0, 1 << 16) + np.arange(count)
+    return Padded(
+        stamped(b"\x80\x60" + bytes(6) + rng.generator.bytes(4), (2, 2, numbers), (4, 4, numbers * 160)), lengths
+    )
 
 
-def syslog(dice: Dice, count: int) -> Array:
-    line = b"<134>Jan  1 12:00:00 sim service[812]: " + b"status ok " * dice.count(1, 25) + b"event 0000"
-    return stamped(line, (len(line) - 4, 4, digits(dice.integers(0, 10_000, count))))
+def syslog(rng: Rng, count: int) -> Array:
+    line = b"<134>Jan  1 12:00:00 sim service[812]: " + b"status ok " * rng.count(1, 25) + b"event 0000"
+    return stamped(line, (len(line) - 4, 4, digits(rng.integers(0, 10_000, count))))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wardwatch.simulation.dice import Dice
+from wardwatch.simulation.rng import Rng
 from wardwatch.simulation.wire.addresses import Array
 from wardwatch.simulation.wire.payloads import Padded, prefixed, stamped
 
@@ -49,22 +49,22 @@ SUITES = (
 )
 
 
-def key_offer(dice: Dice, suite: Suite) -> bytes:
-    spares = [other for other in SUITES for _ in range(2)][: dice.count(1, 14)]
+def key_offer(rng: Rng, suite: Suite) -> bytes:
+    spares = [other for other in SUITES for _ in range(2)][: rng.count(1, 14)]
     ciphers = b",".join(dict.fromkeys(each.cipher for each in (suite, *spares)))
     macs = b",".join(dict.fromkeys(each.mac for each in (suite, *spares)))
     methods = b"curve25519-sha256,ecdh-sha2-nistp256,diffie-hellman-group14-sha256"
     lists = (methods, b"ssh-ed25519,rsa-sha2-256", ciphers, ciphers, macs, macs, b"none", b"none", b"", b"")
-    return _packet(b"\x14" + dice.rng.bytes(16) + _strings(*lists) + bytes(5))
+    return _packet(b"\x14" + rng.generator.bytes(16) + _strings(*lists) + bytes(5))
 
 
-def key_request(dice: Dice) -> bytes:
-    return _packet(b"\x1e" + _strings(dice.rng.bytes(32)))
+def key_request(rng: Rng) -> bytes:
+    return _packet(b"\x1e" + _strings(rng.generator.bytes(32)))
 
 
-def key_reply(dice: Dice) -> bytes:
-    key, signature = (_strings(b"ssh-ed25519", dice.rng.bytes(length)) for length in (32, 64))
-    return _packet(b"\x1f" + _strings(key, dice.rng.bytes(32), signature))
+def key_reply(rng: Rng) -> bytes:
+    key, signature = (_strings(b"ssh-ed25519", rng.generator.bytes(length)) for length in (32, 64))
+    return _packet(b"\x1f" + _strings(key, rng.generator.bytes(32), signature))
 
 
 def _strings(*strings: bytes) -> bytes:

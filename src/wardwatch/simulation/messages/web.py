@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wardwatch.simulation.dice import Dice
+from wardwatch.simulation.rng import Rng
 from wardwatch.simulation.wire.addresses import Array
 from wardwatch.simulation.wire.payloads import Padded, prefixed, stamped
 
@@ -21,23 +21,23 @@ def response(length: int, status: bytes = b"200 OK") -> Padded:
     return Padded(head, len(head) + length)
 
 
-def client_hello(dice: Dice, count: int) -> Array:
+def client_hello(rng: Rng, count: int) -> Array:
     extensions = {
         0: prefixed(b"\x00" + prefixed(b"portal.ward.example")),
         10: prefixed(b"\x00\x1d\x00\x17"),
         13: prefixed(b"\x04\x03\x08\x04\x04\x01"),
         43: prefixed(b"\x03\x04\x03\x03", 1),
-        51: prefixed(b"\x00\x1d" + prefixed(dice.rng.bytes(32))),
-        21: bytes(dice.count(1, 350)),
+        51: prefixed(b"\x00\x1d" + prefixed(rng.generator.bytes(32))),
+        21: bytes(rng.count(1, 350)),
     }
-    return _hellos(dice, count, 1, prefixed(b"\x13\x01\x13\x02\xc0\x2f") + b"\x01\x00", extensions, b"")
+    return _hellos(rng, count, 1, prefixed(b"\x13\x01\x13\x02\xc0\x2f") + b"\x01\x00", extensions, b"")
 
 
-def server_hello(dice: Dice, count: int) -> Padded:
+def server_hello(rng: Rng, count: int) -> Padded:
     """With the certificate and the rest of the server's flight."""
-    extensions = {43: b"\x03\x04", 51: b"\x00\x1d" + prefixed(dice.rng.bytes(32))}
-    length = dice.count(900, 5000)
-    heads = _hellos(dice, count, 2, b"\x13\x01\x00", extensions, _CHANGE_CIPHER + _DATA + length.to_bytes(2))
+    extensions = {43: b"\x03\x04", 51: b"\x00\x1d" + prefixed(rng.generator.bytes(32))}
+    length = rng.count(900, 5000)
+    heads = _hellos(rng, count, 2, b"\x13\x01\x00", extensions, _CHANGE_CIPHER + _DATA + length.to_bytes(2))
     return Padded(heads, heads.shape[1] + length)
 
 
@@ -57,8 +57,8 @@ def quic_data(connection: bytes, lengths: Array | int) -> Padded:
     return Padded(b"\x43" + connection, lengths)
 
 
-def _hellos(dice: Dice, count: int, kind: int, choices: bytes, extensions: dict[int, bytes], tail: bytes) -> Array:
+def _hellos(rng: Rng, count: int, kind: int, choices: bytes, extensions: dict[int, bytes], tail: bytes) -> Array:
     listed = b"".join(number.to_bytes(2) + prefixed(body) for number, body in extensions.items())
-    body = b"\x03\x03" + dice.rng.bytes(32) + b"\x00" + choices + prefixed(listed)
+    body = b"\x03\x03" + rng.generator.bytes(32) + b"\x00" + choices + prefixed(listed)
     record = b"\x16\x03\x03" + prefixed(bytes([kind]) + prefixed(body, 3))
-    return stamped(record + tail, (11, 8, dice.integers(0, np.iinfo(np.int64).max, count)))
+    return stamped(record + tail, (11, 8, rng.integers(0, np.iinfo(np.int64).max, count)))

@@ -46,11 +46,10 @@ def prefixed(body: bytes, width: int = 2) -> bytes:
 
 class PayloadStore:
     def __init__(self, rng: np.random.Generator) -> None:
-        self._rng = rng
         self.text = bytearray()
         self.filler = np.frombuffer(bytes(LARGEST_PAYLOAD) + rng.bytes(FILL_STARTS + LARGEST_PAYLOAD), np.uint8)
 
-    def put(self, text: Text, count: int = 1) -> Array:
+    def put(self, rng: np.random.Generator, text: Text, count: int = 1) -> Array:
         """Store messages and return their spans, `count` of them where one message stands for all."""
         if isinstance(text, np.ndarray) and text.dtype.names:
             return text
@@ -69,7 +68,7 @@ class PayloadStore:
         spans["offset"], spans["literal"], spans["length"] = offsets + len(self.text), lengths, total
         if isinstance(text, Padded) and text.fill != "zeros":
             draws = len(spans) if text.fill == "random" else 1
-            spans["fill"] = LARGEST_PAYLOAD + self._rng.random(draws) * FILL_STARTS
+            spans["fill"] = LARGEST_PAYLOAD + rng.random(draws) * FILL_STARTS
         self.text += data
         return spans
 

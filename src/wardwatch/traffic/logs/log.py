@@ -15,7 +15,7 @@ from wardwatch.errors import InputError
 from wardwatch.packets import SECOND, Batch
 from wardwatch.traffic.inflating import DamagedError, unpacked
 from wardwatch.traffic.logs.following import held_back, with_pauses
-from wardwatch.traffic.logs.labels import FAMILY, UNSURE
+from wardwatch.traffic.logs.labels import UNSURE, LogLabel, family_of
 from wardwatch.traffic.logs.lines import Parser
 from wardwatch.traffic.logs.records import RECORD, as_records, with_faults
 from wardwatch.traffic.logs.sorting import by_start, in_order
@@ -30,19 +30,21 @@ _DAMAGED = "damaged lines"
 class FlowLog:
     """Zeek's conn.log or Suricata's EVE, gzipped or not, and what reading it has found so far.
 
-    A pipe comes already `opened`; standard input has no path. `only_sure` leaves out the flows whose own label is
-    neither benign nor one of the families.
+    A pipe comes already `opened`; standard input has no path. With `only_known`, the flows whose own label is
+    neither benign nor one of those are left out.
     """
 
     is_log = True
 
-    def __init__(self, path: Path | None, opened: BufferedReader | None = None, only_sure: bool = False) -> None:
+    def __init__(
+        self, path: Path | None, opened: BufferedReader | None = None, only_known: Sequence[LogLabel] = ()
+    ) -> None:
         self.path, self.name, self.is_file = path, str(path or "standard input"), opened is None
         self.position = self.packets = 0
         self.skipped: Counter[str] = Counter()
         self.cut_short = False
         self.damage: str | None = None
-        self._opened, self._only_sure = opened, only_sure
+        self._opened, self._only_known = opened, only_known
         self.is_live = False
         """Whether it is a pipe whose writer has paused after a flow that only just ended."""
         self._is_stopping = self._has_paused = False
@@ -100,7 +102,7 @@ class FlowLog:
             first = faulty["line"][0], faulty["fault"][0]
             self._first_fault = min(self._first_fault or first, first)
         self.packets += len(sound)
-        return sound.filter(FAMILY != UNSURE) if self._only_sure else sound
+        return sound.filter(family_of(self._only_known) != UNSURE) if self._only_known else sound
 
     def _texts(self) -> Iterator[tuple[str | None, bool]]:
         """Runs of whole lines, and then what follows the last line's end."""

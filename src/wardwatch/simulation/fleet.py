@@ -1,7 +1,7 @@
 """Quiet devices whose habits repeat daily, so that a baseline can be learned from one day.
 
-Among the habits are the look-alikes of the family `policy`. A day is as long as the learning period. Each habit serves
-a whole fleet, so that many thousand devices cost little.
+Among the habits are the look-alikes of the families that need a baseline. A day is as long as the learning period.
+Each habit is made for all its devices at once, so that many thousand cost little.
 """
 
 import math
@@ -13,7 +13,7 @@ from wardwatch.simulation import access, conversations
 from wardwatch.simulation.logins import SSH
 from wardwatch.simulation.messages import hl7, mqtt
 from wardwatch.simulation.tcp import Connections
-from wardwatch.simulation.timeline import Habit
+from wardwatch.simulation.timeline import Recurring
 from wardwatch.simulation.ward import Ward
 from wardwatch.simulation.wire.addresses import LINUX, Array, Hosts, changed
 from wardwatch.simulation.wire.packets import join
@@ -22,7 +22,7 @@ _FEWEST = 28
 _VERSION = 4  # of MQTT
 
 
-class Regulars:
+class Fleet:
     """With no other routine they are the ward's devices, and otherwise some more."""
 
     def __init__(self, ward: Ward) -> None:
@@ -45,12 +45,12 @@ class Regulars:
     def _daily(self, turns: float, count: int, packets: float, act: Callable[[Array, Array], object]) -> None:
         """Each of `count` members acts `turns` times a day. `act` gets the times and whose they are."""
         step = self._day / turns / count
-        first = step * self._ward.dice.rng.uniform(0.05, 0.5)
+        first = step * self._ward.rng.generator.uniform(0.05, 0.5)
 
         def play(times: Array) -> None:
             act(times, ((times - first) / step + 0.5).astype(int) % count)
 
-        self._ward.timeline.habits.append(Habit(first, step, packets, play))
+        self._ward.timeline.recurring.append(Recurring(first, step, packets, play))
 
     def at(self, times: Array, who: Array) -> Hosts:
         """Members, workstations first, with the addresses that they have at those times."""
@@ -71,42 +71,42 @@ class Regulars:
         self._daily(1, self._leases.shape[1], 10, move)
 
     def _medical(self) -> None:
-        ward, dice = self._ward, self._ward.dice
+        ward, rng = self._ward, self._ward.rng
         publishers, reporters = join([self.pumps, self.monitors[::2]]), self.monitors[1::2]
-        opened = dice.within(0, self._day / 24, len(publishers))
+        opened = rng.within(0, self._day / 24, len(publishers))
         broker = conversations.open_mqtt(ward, opened, publishers, ward.broker, _VERSION)
-        gateway = Connections(ward, dice.within(0, self._day / 24, len(reporters)), reporters, ward.gateway, hl7.PORT)
+        gateway = Connections(ward, rng.within(0, self._day / 24, len(reporters)), reporters, ward.gateway, hl7.PORT)
         self._daily(
-            12, len(broker), 7, lambda t, who: broker.send(*mqtt.readings(dice, _VERSION, len(t), 1), at=t, on=who)
+            12, len(broker), 7, lambda t, who: broker.send(*mqtt.readings(rng, _VERSION, len(t), 1), at=t, on=who)
         )
-        self._daily(12, len(gateway), 8, lambda t, who: gateway.send(*hl7.observations(dice, len(t)), at=t, on=who))
+        self._daily(12, len(gateway), 8, lambda t, who: gateway.send(*hl7.observations(rng, len(t)), at=t, on=who))
         self._daily(1, len(self.pumps), 26, lambda t, who: self._call_vendor(t, self.pumps[who]))
 
         def scan(times: Array, who: Array) -> None:
             for time, modality in zip(times, self.modalities[who].reshape(-1, 1), strict=True):
-                conversations.store_images(ward, time, modality, ward.archive, dice.count(1, 3), dice.count(4, 32))
+                conversations.store_images(ward, time, modality, ward.archive, rng.count(1, 3), rng.count(4, 32))
 
         self._daily(2, len(self.modalities), 500, scan)
 
     def _call_vendor(self, times: Array, pumps: Hosts) -> None:
         """Its cloud has other addresses each day."""
-        servers = 4 * (times // self._day).astype(int) + self._ward.dice.integers(0, 4, len(times))
+        servers = 4 * (times // self._day).astype(int) + self._ward.rng.integers(0, 4, len(times))
         conversations.fetch(self._ward, times, pumps, self._vendor[servers.clip(0, len(self._vendor) - 1)])
 
     def _office(self) -> None:
         ward, count, sites = self._ward, len(self.workstations), self._ward.outside(2000)
 
         def browse(times: Array, who: Array) -> None:
-            conversations.fetch(ward, times, self.at(times, who), sites[ward.dice.counts(1, 1999, len(times))])
+            conversations.fetch(ward, times, self.at(times, who), sites[ward.rng.counts(1, 1999, len(times))])
 
         def open_files(times: Array, who: Array) -> None:
-            access.share_files(ward, times, self.at(times, who), ward.dice.choices(self._file_servers, len(times)))
+            access.share_files(ward, times, self.at(times, who), ward.rng.choices(self._file_servers, len(times)))
 
         self._daily(5, count, 26, browse)
         self._daily(2, count, 20, open_files)
 
     def _upkeep(self) -> None:
-        ward, dice = self._ward, self._ward.dice
+        ward, rng = self._ward, self._ward.rng
         admin, help_desk, vault = ward.join(stack=LINUX), ward.join(), ward.outside()
 
         def maintain(times: Array, who: Array) -> None:
@@ -115,10 +115,10 @@ class Regulars:
 
         def back_up(times: Array, who: Array) -> None:
             for time, server in zip(times, self._file_servers[who].reshape(-1, 1), strict=True):
-                access.upload(ward, time, 240, dice.rng.uniform(12, 24), server, vault)
+                access.upload(ward, time, 240, rng.generator.uniform(12, 24), server, vault)
 
         def assist(times: Array, _: Array) -> None:
-            who = dice.integers(0, len(self.workstations), len(times))
+            who = rng.integers(0, len(self.workstations), len(times))
             for time, workstation in zip(times, self.at(times, who).reshape(-1, 1), strict=True):
                 access.remote_desktop(ward, time, help_desk, workstation)
 
@@ -141,7 +141,7 @@ class Regulars:
                 start = time if has_come[number] else conversations.come_up(ward, time, pump)
                 has_come[number] = True
                 link = conversations.open_mqtt(ward, start, pump, ward.broker, _VERSION)
-                link.send(*mqtt.readings(ward.dice, _VERSION, 1, 1))
+                link.send(*mqtt.readings(ward.rng, _VERSION, 1, 1))
                 link.close()
                 self._call_vendor(link.now + 1, pump)
 

@@ -1,5 +1,6 @@
 """The simulator's random draws."""
 
+import hashlib
 import math
 from typing import TypeVar
 
@@ -10,45 +11,46 @@ from wardwatch.simulation.wire.addresses import Array
 Option = TypeVar("Option")
 
 
-class Dice:
+class Rng:
     """While `plain` is set, draws are the ordinary ones: mid-range values, likely chances and first options."""
 
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.rng = rng
-        self.plain = False
+    def __init__(self, seed: int, name: str, plain: bool = False) -> None:
+        """Each name has its own draws, which do not depend on what is drawn under any other."""
+        self.generator = np.random.default_rng([seed, int.from_bytes(hashlib.sha256(name.encode()).digest())])
+        self.plain = plain
 
     def log(self, low: float, high: float) -> float:
         """Log-uniform, so that every order of magnitude is as likely. `low` wins where it is above `high`."""
-        share = self.rng.uniform(0.45, 0.65) if self.plain else self.rng.random()
+        share = self.generator.uniform(0.45, 0.65) if self.plain else self.generator.random()
         return low * math.pow(max(high / low, 1), share)
 
     def count(self, low: float, high: float) -> int:
         return int(self.log(low, high + 1))
 
     def logs(self, low: float, high: float, count: int) -> Array:
-        return np.exp(self.rng.uniform(math.log(low), math.log(high), count))
+        return np.exp(self.generator.uniform(math.log(low), math.log(high), count))
 
     def counts(self, low: float, high: float, count: int) -> Array:
         return self.logs(low, high + 1, count).astype(int)
 
     def integers(self, low: int, end: int, count: int) -> Array:
-        return self.rng.integers(low, end, count)
+        return self.generator.integers(low, end, count)
 
     def integer(self, low: int, end: int) -> int:
-        return int(self.rng.integers(low, end))
+        return int(self.generator.integers(low, end))
 
     def chance(self, probability: float) -> bool:
-        return probability >= 0.5 if self.plain else self.rng.random() < probability
+        return probability >= 0.5 if self.plain else self.generator.random() < probability
 
     def chances(self, probability: float, count: int) -> Array:
-        return self.rng.random(count) < probability
+        return self.generator.random(count) < probability
 
     def pick(self, *options: Option) -> Option:
         return options[0 if self.plain else self.integer(0, len(options))]
 
     def sample(self, rows: Array, count: int) -> Array:
         """Up to `count` distinct rows."""
-        return rows.take(self.rng.permutation(len(rows))[:count])
+        return rows.take(self.generator.permutation(len(rows))[:count])
 
     def choices(self, rows: Array, count: int) -> Array:
         return rows.take(self.integers(0, len(rows), count))
@@ -62,9 +64,9 @@ class Dice:
 
     def times(self, start: float, count: int, rate: float) -> Array:
         """Rising times from `start` at a mean rate: steady, at random, or in volleys."""
-        habit = self.pick("steady", "steady", "random", "volleys")
-        gaps = self.rng.exponential(1, count) if habit == "random" else self.rng.uniform(0.9, 1.1, count)
-        if habit == "volleys":
+        pattern = self.pick("steady", "steady", "random", "volleys")
+        gaps = self.generator.exponential(1, count) if pattern == "random" else self.generator.uniform(0.9, 1.1, count)
+        if pattern == "volleys":
             gaps[np.arange(count) % self.count(2, max(2, min(50, count / 5))) > 0] *= 0.01
         elapsed = np.cumsum(gaps) - gaps[:1]
         times: Array = start + elapsed * (count / rate / gaps.sum())
@@ -73,7 +75,7 @@ class Dice:
     def ticks(self, start: float, length: float, period: float, most: int = 2000) -> Array:
         """The times of a timer that runs for `length` seconds."""
         count = min(most, int(length / period) + 1)
-        return start + period * (np.arange(count) + self.rng.uniform(0, 0.02, count))
+        return start + period * (np.arange(count) + self.generator.uniform(0, 0.02, count))
 
     def within(self, start: float, length: float, count: int) -> Array:
-        return start + np.sort(self.rng.uniform(0, length, count))
+        return start + np.sort(self.generator.uniform(0, length, count))
