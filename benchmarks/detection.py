@@ -19,9 +19,9 @@ from wardwatch import InputError, detect, load_model
 from wardwatch.evaluation.matching import match
 from wardwatch.traffic.labels import Attack
 from wardwatch.traffic.stream import Stream
+from wardwatch.training.example_files import shipped_examples
 from wardwatch.training.examples import harvest
 from wardwatch.training.fitting import first_stage
-from wardwatch.training.shipped import shipped_examples
 
 BACKGROUNDS = (
     "benign/iomt-trafficdata/capture-07062023-114652.pcap",

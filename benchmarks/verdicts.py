@@ -19,7 +19,7 @@ from wardwatch import InputError, detect, load_model
 from wardwatch.detections import FAMILIES, MODELLED
 from wardwatch.evaluation.matching import match
 from wardwatch.incidents import Incident, moment
-from wardwatch.model.file import model_from_bytes, save_model
+from wardwatch.model.file import save_model
 from wardwatch.sensor.first_stage import detector_of
 from wardwatch.sensor.pipeline import Analysis, Sensor
 from wardwatch.sensor.service.once import run_once
@@ -29,7 +29,7 @@ from wardwatch.simulation import draw_settings, simulate
 from wardwatch.traffic import features as f
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Tracker
-from wardwatch.training.learning import Report, promote, train_candidate
+from wardwatch.training.learning import Report, learned_model, promote, train_candidate
 
 BY = "benchmark"
 SITES, LATER_WARDS, ATTACKS_A_WARD, VERDICTS = 3, 20, 10, 20
@@ -50,7 +50,7 @@ def learned(store):
     except InputError as error:
         print(f"  refused: {error}")
         return None
-    return model_from_bytes(store.model_content(candidate.id), "the candidate")
+    return learned_model(store, candidate.id)
 
 
 def habits(folder, seed):

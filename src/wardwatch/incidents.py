@@ -54,7 +54,7 @@ class Evidence:
     exchanges: tuple[Exchange, ...] = ()
     schema: str | None = None  # of the rows; only an incident that a model raised has any
     view: str | None = None  # the family and role whose evidence the rows are, such as "scan/sender"
-    rows: tuple[dict[str, float], ...] = ()  # the strongest first, each without its zeros
+    rows: tuple[dict[str, float], ...] = ()  # the strongest first, as `sensor.stored_rows` writes them
     column: str | None = None  # the one that `trace` follows
     usual: float | None = None  # how far it goes in benign traffic and for this device
     trace: tuple[tuple[int, float, float], ...] = ()  # a second since 1970, its score and its value of the column
@@ -116,7 +116,7 @@ class Health:
     time: datetime  # by the sensor's clock
     started: datetime
     source: str
-    model: str  # the start of the model file's checksum
+    model: str  # the start of the base file's SHA-256, after "shipped@" for the package's; "+3" adds learned model 3
     packets: int = 0
     kernel_drops: int = 0
     lag_seconds: float = 0.0  # by which analysis is behind the link

@@ -19,9 +19,9 @@ from wardwatch.model.file import SHIPPED, SHIPPED_FOR_LOGS
 from wardwatch.traffic.labels import Attack
 from wardwatch.traffic.logs import LOG_SCHEMA
 from wardwatch.training.captures import train_on_captures
+from wardwatch.training.example_files import shipped_examples
 from wardwatch.training.fitting import first_stage
 from wardwatch.training.labelled import read_labelled
-from wardwatch.training.shipped import shipped_examples
 
 SCAN = [("scan", ATTACKER, VICTIM)]
 

@@ -5,8 +5,8 @@ from tests.attacks import ATTACKER, VICTIM
 from tests.frames import START, Connection, in_order, write_pcap
 from wardwatch import detect, load_model
 from wardwatch.training.captures import train_on_captures
+from wardwatch.training.example_files import shipped_examples
 from wardwatch.training.fitting import first_stage
-from wardwatch.training.shipped import shipped_examples
 
 HEADER = "family,attacker,victim,start,end\n"
 

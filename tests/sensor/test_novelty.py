@@ -10,6 +10,7 @@ from wardwatch import Incident, load_model
 from wardwatch.model.file import save_model
 from wardwatch.model.tree import Tree
 from wardwatch.sensor.pipeline import Sensor
+from wardwatch.sensor.traffic_models import widened
 from wardwatch.traffic.features import COLUMNS
 from wardwatch.traffic.stream import Stream
 
@@ -59,7 +60,7 @@ def test_a_known_family_is_not_an_anomaly_as_well(events):
 
 def test_an_anomaly_escalates_under_its_own_id_once_a_tree_knows_it(tmp_path):
     capture = write_pcap(tmp_path / "a.pcap", acquainted() + attacks.ftp_guessing(at=HOUR, guesses=90))
-    model, column = load_model(), [column.name for column in COLUMNS].index("guesses_run")
+    model, column = widened(load_model()), [column.name for column in COLUMNS].index("guesses_run")
     late = Tree(("benign", "brute_force"), [column, -1, -1], [60, 0, 0], [2, 0, 0], [[9, 9], [9, 0], [0, 9]])
     found = judged(Stream([capture]), replace(model, scorers={"brute_force/sender": late}))
     stages = [("anomaly", "open"), ("brute_force", "open"), ("brute_force", "closed")]

@@ -17,6 +17,7 @@ from wardwatch.model.tree import Tree
 from wardwatch.outputs.formats import line
 from wardwatch.sensor import pipeline
 from wardwatch.sensor.pipeline import Sensor
+from wardwatch.sensor.traffic_models import widened
 from wardwatch.simulation import Settings, simulate
 from wardwatch.traffic.capture import Capture
 from wardwatch.traffic.features import COLUMNS
@@ -92,7 +93,7 @@ def test_many_attackers_of_one_victim_share_an_incident(found):
 
 
 def test_the_model_decides(found):
-    shipped, column = load_model(), [column.name for column in COLUMNS].index("empty_probes_run")
+    shipped, column = widened(load_model()), [column.name for column in COLUMNS].index("empty_probes_run")
     strict = Tree(("benign", "scan"), [column, -1, -1], [4, 0, 0], [2, 0, 0], [[9, 9], [9, 0], [0, 9]])
     frames = attacks.port_scan(ports=7)
     assert found(frames) == []

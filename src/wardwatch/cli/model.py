@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from wardwatch.cli.store_option import StoreUrl, open_store
 from wardwatch.cli.verdict import By
-from wardwatch.writing import printable, whole_file
+from wardwatch.writing import printable
 
 if TYPE_CHECKING:
     from wardwatch.sensor.store import Store
@@ -93,11 +93,12 @@ def export(
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model file to write.")],
     store: StoreUrl = None,
 ) -> None:
-    """Write a model to a file, for `explain` or `--model`. Its allowances name addresses of your network."""
+    """Write a model as sensors run it, for `explain` or `--model`. Its allowances name addresses of your network."""
+    from wardwatch.model.file import save_model
+    from wardwatch.training.learning import learned_model
+
     with open_store(store) as opened:
-        content = opened.model_content(id)
-    with whole_file(output) as scratch:
-        scratch.write_bytes(content)
+        save_model(learned_model(opened, id), output)
 
 
 def _show(store: "Store", model: "StoredModel", as_json: bool) -> None:
@@ -119,10 +120,10 @@ def _lines(store: "Store", model: "StoredModel") -> Iterator[str]:
 
     report = Report.of(model.report)
     yield from (_title(model), "", *report.learned, "")
-    yield f"{'Guard':12}{'Attacks':>8}{'Caught':>17}{'Benign rows':>13}{'Flagged':>13}{'Blind spots':>13}"
+    yield f"{'Guard':16}{'Attacks':>8}{'Caught':>17}{'Benign rows':>13}{'Flagged':>13}{'Blind spots':>13}"
     for one in report.guard:
         caught, flagged = f"{one.caught_before} -> {one.caught_after}", f"{one.flagged_before} -> {one.flagged_after}"
-        yield f"{one.family:12}{one.attacks:>8}{caught:>17}{one.benign_rows:>13}{flagged:>13}{one.blind_spots:>13.2f}"
+        yield f"{one.family:16}{one.attacks:>8}{caught:>17}{one.benign_rows:>13}{flagged:>13}{one.blind_spots:>13.2f}"
     yield from report.failures
     if model.status in ("candidate", "active") and report.last_verdict < store.last_verdict():
         yield "Verdicts have been given or taken back since it was trained. Train again to take them in."

@@ -1,4 +1,4 @@
-"""Passing over the rows that a model allows: one party's own pattern, up to a limit in every column."""
+"""Skipping the rows that a model allows: one party's own pattern, up to a limit in every column."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -10,10 +10,10 @@ from wardwatch.detections import MODELLED, Family
 from wardwatch.incidents import NOBODY
 from wardwatch.model.detector import Allowance
 from wardwatch.packets import mac_text, protocol_name, to_address
+from wardwatch.sensor.stored_rows import POSITIONS
 from wardwatch.traffic import features as f
 from wardwatch.traffic.tracking.windows import VARIED_SERVICE
 
-POSITIONS = {column.name: position for position, column in enumerate(f.COLUMNS)}
 _FAINT = 10
 """After a burst a receiver's counts stay high, and name whoever sends next. So little evidence is not the cause."""
 
@@ -53,11 +53,11 @@ class Allowances:
         self.views = {view for view, _ in self._by_party}
 
     def cover(self, scope: Scope, rows: NDArray[np.float32], any_peer: bool = False) -> NDArray[np.bool_]:
-        """Which of one scope's rows are allowed."""
+        """Which of one scope's rows are allowed. A value that was never measured exceeds no limit."""
         covered = np.zeros(len(rows), np.bool_)
         for allowed, limits in self._by_party.get(scope[:2], ()):
             if any_peer or all(wanted in (None, found) for wanted, found in zip(allowed, scope, strict=True)):
-                covered |= (rows <= limits).all(axis=1)
+                covered |= ~(rows > limits).any(axis=1)
         return covered
 
     def cover_candidate(self, view: str, candidate: np.void, values: NDArray[np.float32]) -> bool:

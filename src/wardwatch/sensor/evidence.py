@@ -10,6 +10,7 @@ from wardwatch.incidents import Evidence, Exchange
 from wardwatch.sensor.decisions import Alert
 from wardwatch.sensor.first_stage import tree_name
 from wardwatch.sensor.reasons import leading_column
+from wardwatch.sensor.stored_rows import stored_row
 from wardwatch.traffic.features import COLUMNS
 
 MOST_ROWS, MOST_POINTS = 8, 240
@@ -42,7 +43,7 @@ class RowEvidence:
 
     def evidence(self, exchanges: tuple[Exchange, ...], schema: str) -> Evidence:
         strongest = (values for _, _, values in sorted(self._rows, reverse=True))
-        rows = tuple({COLUMNS[at].name: values.item(at) for at in np.flatnonzero(values)} for values in strongest)
+        rows = tuple(stored_row(values, schema) for values in strongest)
         trace = tuple(sorted(self._points.values()))
         return Evidence(exchanges, schema, tree_name(*self._view), rows, COLUMNS[self._column].name, self._usual, trace)
 

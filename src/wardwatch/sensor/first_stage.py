@@ -13,11 +13,10 @@ from wardwatch.errors import InputError
 from wardwatch.model.agent import Agent
 from wardwatch.model.detector import Allowance, Model, SignAllowance
 from wardwatch.model.file import SHIPPED, SHIPPED_FOR_LOGS, load_model
-from wardwatch.model.forest import Forest
-from wardwatch.model.kernel import Kernel
 from wardwatch.model.novelty import Novelty
 from wardwatch.model.tree import Tree
-from wardwatch.sensor.allowances import POSITIONS, Allowances
+from wardwatch.sensor.allowances import Allowances
+from wardwatch.sensor.traffic_models import SITE, widened
 from wardwatch.traffic.features import ROLES, SCHEMA, TRAILS, WIDTH
 from wardwatch.traffic.logs import LOG_SCHEMA
 from wardwatch.traffic.stream import Stream
@@ -25,8 +24,6 @@ from wardwatch.traffic.tracking.tracker import Rows
 
 SHIPPED_MODELS = {SCHEMA: SHIPPED, LOG_SCHEMA: SHIPPED_FOR_LOGS}
 _INPUTS = {SCHEMA: "captures", LOG_SCHEMA: "flow logs"}
-SITE = "/site"
-"""Ends the name of a view's second scorer, which was learned from a site's verdicts. The higher score counts."""
 
 
 class Scorer(Protocol):
@@ -66,17 +63,6 @@ def views_of(candidates: Records) -> NDArray[np.uint8]:
     return np.asarray(candidates["trail"] * len(ROLES) + candidates["role"])
 
 
-def traffic_parts(model: Model) -> tuple[dict[str, Tree | Kernel | Forest], dict[str, Novelty]]:
-    """A model's scorers and envelopes, reading their columns from where today's rows hold them."""
-    if model.schema == "table":
-        raise InputError("the model was trained on a table, not on captures; use it with `wardwatch predict`")
-    if model.schema not in _INPUTS or not all(feature.name in POSITIONS for feature in model.features):
-        raise InputError(f"the model reads rows of schema {model.schema!r}, and captures give {SCHEMA!r}")
-    positions = [POSITIONS[feature.name] for feature in model.features]
-    scorers = {name: scorer.with_columns(positions) for name, scorer in model.scorers.items()}
-    return scorers, {name: novelty.with_columns(positions, WIDTH) for name, novelty in model.novelties.items()}
-
-
 def model_for(stream: Stream, model: Model | str | os.PathLike[str] | None) -> Model:
     """The model that was given, or its file's, or else the shipped one that fits what the stream holds."""
     chosen = model if isinstance(model, Model) else load_model(model or SHIPPED_MODELS[stream.schema])
@@ -91,12 +77,12 @@ def check_schema(model: Model, schema: str) -> None:
 
 
 def detector_of(model: Model) -> Detector:
-    stored, novelties = traffic_parts(model)
+    model = widened(model)
     scorers = {
-        name: stored[name]
+        name: model.scorers[name]
         for own, view in VIEW_NUMBERS.items()
         for name in (own, own + SITE)
-        if name in stored and stored[name].classes == ("benign", MODELLED[view // len(ROLES)].name)
+        if name in model.scorers and model.scorers[name].classes == ("benign", MODELLED[view // len(ROLES)].name)
     }
     if not scorers:
         raise InputError("the model has no tree for any family of attack")
@@ -104,7 +90,7 @@ def detector_of(model: Model) -> Detector:
         raise InputError("the model's agent was not trained on traffic")
     if not all(allowance.view in VIEW_NUMBERS for allowance in model.allowances):
         raise InputError("the model has an allowance for no known family and role")
-    return Detector(scorers, novelties, model.agent, model.allowances, model.sign_allowances)
+    return Detector(scorers, model.novelties, model.agent, model.allowances, model.sign_allowances)
 
 
 class FirstStage:

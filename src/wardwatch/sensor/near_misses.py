@@ -16,7 +16,7 @@ class NearMiss:
     time: datetime
     schema: str
     view: str  # such as "scan/sender"
-    row: dict[str, float]  # without its zeros
+    row: dict[str, float]  # as `stored_rows` writes it
     strength: float  # the sum of the columns that say how far an attack of this family has come
     attacker: str  # as they would be, were it an attack
     victim: str

@@ -13,6 +13,7 @@ from wardwatch.incidents import Incident, moment
 from wardwatch.packets import SCTP, SECOND, TCP, UDP, mac_text, protocol_name, to_address
 from wardwatch.sensor.first_stage import tree_name
 from wardwatch.sensor.near_misses import STRETCH_SECONDS, NearMiss
+from wardwatch.sensor.stored_rows import stored_row
 from wardwatch.traffic import features as f
 from wardwatch.traffic.tracking.tracker import Rows
 from wardwatch.traffic.tracking.windows import VARIED_SERVICE
@@ -122,7 +123,7 @@ class NearMissSampler:
         device = (by or on) if role == f.SENDER else (on or by)
         if device is None:
             return None
-        row = {f.COLUMNS[at].name: held.values.item(at) for at in np.flatnonzero(held.values).tolist()}
+        row = stored_row(held.values, self._schema)
         is_agreed = not MODELLED[family].by_mac and not varied & VARIED_SERVICE
         service = (protocol_name(protocol), port if protocol in (TCP, UDP, SCTP) else None) if is_agreed else ()
         view = tree_name(family, role)

@@ -16,14 +16,15 @@ from wardwatch.learn.dqn.settings import Settings
 from wardwatch.learn.kernel.settings import KernelSettings
 from wardwatch.model.detector import JSON, Model
 from wardwatch.sensor.first_stage import Detector, detector_of
+from wardwatch.sensor.traffic_models import trimmed
 from wardwatch.simulation import draw_settings, simulate
 from wardwatch.traffic.labels import Attack
 from wardwatch.traffic.logs import LOG_SCHEMA
+from wardwatch.training.example_files import shipped_examples
 from wardwatch.training.examples import Harvest, harvest
 from wardwatch.training.fitting import TRAFFIC_KERNEL, first_stage
 from wardwatch.training.labelled import check_labels, labels_file, read_labelled, schema_of
 from wardwatch.training.second_stage import LEAST_CAPTURES, Record, record, try_agent
-from wardwatch.training.shipped import shipped_examples
 from wardwatch.workers import Task, workers_for
 
 
@@ -85,7 +86,7 @@ def train_on_captures(
         simulated, own = ([one.examples for one in part if (id(one) in real) == is_real] for is_real in (False, True))
         model = first_stage(base + simulated, kind, kernel, own, schema)
         kept = {name: scorer for name, scorer in model.scorers.items() if name.split("/")[0] not in leave_out}
-        return replace(model, scorers=kept)
+        return trimmed(replace(model, scorers=kept))
 
     model = fit(harvests)
     trained_on: dict[str, JSON] = {

@@ -13,16 +13,15 @@ from wardwatch.learn.c45 import C45Classifier
 from wardwatch.learn.kernel import KernelSettings, fit_kernel
 from wardwatch.learn.novelty import fit_novelty
 from wardwatch.model.agent import THRESHOLD
-from wardwatch.model.detector import Feature, Model, Scorer
+from wardwatch.model.detector import Model, Scorer
 from wardwatch.model.kernel import Kernel
 from wardwatch.model.novelty import Novelty, squashed
 from wardwatch.model.tree import Tree
 from wardwatch.sensor.first_stage import tree_name
-from wardwatch.traffic.features import COLUMNS, SCHEMA, WIDTH
+from wardwatch.sensor.traffic_models import FEATURES, trimmed
+from wardwatch.traffic.features import SCHEMA, WIDTH
 from wardwatch.training.examples import ROWS_AN_ATTACK, Examples, View
 from wardwatch.training.views import VIEWS, WATCHED
-
-FEATURES = tuple(Feature(column.name, column.unit, column.wording) for column in COLUMNS)
 
 ATTACK_WEIGHT = BENIGN_WEIGHT = 2.0
 OWN_WEIGHT = 10.0
@@ -58,7 +57,7 @@ def first_stage(
     """It has a tree, or with `kernel` a kernel model, for each view in which the captures' attacks stand out."""
     fit: Callable[[View, Weighted], Scorer | None] = partial(fit_view_kernel, settings=kernel) if kernel else fit_tree
     scorers, novelties = fit_views(captures, fit, kind == "hybrid", own)
-    return Model(kind, schema, FEATURES, scorers, novelties=novelties)
+    return trimmed(Model(kind, schema, FEATURES, scorers, novelties=novelties))
 
 
 def fit_views(
@@ -116,6 +115,7 @@ def _fit_envelope(view: View, ordinary: NDArray[np.float32]) -> Novelty:
     lower, upper = np.quantile(squashed(ordinary), [1 - 4 * tail, 1 - tail], axis=0)
     scale = np.clip(TAIL_SCALE * (upper - lower), *SCALE_LIMITS)
     scale[len(VIEWS[view]) :] *= VOLUME_SCALE
+    scale[np.isnan(scale)] = np.inf  # a column that some examples never measured has no known bound
     envelope = fit_novelty(ordinary, tail, scale)
     # Less of something is never suspicious.
     return replace(envelope, low=np.zeros_like(envelope.low)).with_columns(WATCHED[view], WIDTH)

@@ -1,4 +1,6 @@
+import hashlib
 import signal
+from dataclasses import replace
 
 import pytest
 
@@ -6,13 +8,17 @@ from tests.frames import write_pcap
 from tests.sensor.service.test_running import eventually, scans, sensor, stored
 from tests.sensor.test_sampler import everyday, without
 from wardwatch import load_model
-from wardwatch.model.file import SHIPPED, save_model
+from wardwatch.model.detector import Allowance
+from wardwatch.model.file import SHIPPED, model_to_bytes, save_model
 from wardwatch.sensor.pipeline import Sensor
 from wardwatch.sensor.service.models import ModelChoice
 from wardwatch.sensor.store import Store
 from wardwatch.traffic.stream import Stream
 
-KNOWING = SHIPPED.read_bytes()
+BASE = f"shipped@{hashlib.sha256(SHIPPED.read_bytes()).hexdigest()[:12]}"
+KNOWING = model_to_bytes(replace(load_model(), scorers={"scan/sender/site": load_model().scorers["scan/sender"]}))
+SCANNERS = [Allowance("scan/sender", f"10.0.1.{host}", None, None, None, {"peers_10s": 1e6}) for host in range(1, 4)]
+ALLOWING = model_to_bytes(replace(load_model(), allowances=tuple(SCANNERS)))
 
 
 @pytest.fixture
@@ -68,21 +74,21 @@ def test_a_live_sensor_shadows_follows_a_promotion_and_rolls_back(tmp_path, stor
     assert running.reported == stored(store.name).keys()
 
 
-def test_a_run_over_files_uses_the_promoted_model_and_the_candidate(wardwatch, tmp_path, store, blind):
-    promote(store, "shipped", blind.read_bytes())
+def test_a_run_over_files_uses_the_promoted_model_and_the_candidate(wardwatch, tmp_path, store):
+    promote(store, "shipped", ALLOWING)
     store.add_candidate("shipped", KNOWING, True, {}, "ann")
     done = wardwatch("detect", write_pcap(tmp_path / "scans.pcap", scans(0, 2)), "--store", store.name)
-    assert "promoted model shipped+1" in done.stderr
+    assert f"promoted model {BASE}+1" in done.stderr
     assert "no incidents" in done.stderr
     assert (store.shadow_summary(2).only_candidate, store.incidents()) == (2, [])
 
 
 def test_a_start_during_an_outage_runs_the_last_promoted_model(store, choose, blind):
-    promote(store, "shipped", blind.read_bytes())
+    promote(store, "shipped", ALLOWING)
     choose()[0].follow(store, "a")
     choice, running, _ = choose()
     choice.fall_back()
-    assert (choice.name, finds_scans(running)) == ("shipped+1", False)
+    assert (choice.name, finds_scans(running)) == (f"{BASE}+1", False)
     other = choose(blind)[0]
     other.fall_back()
     assert "+" not in other.name
@@ -90,7 +96,7 @@ def test_a_start_during_an_outage_runs_the_last_promoted_model(store, choose, bl
     choice.follow(store, "a")
     choice, running, _ = choose()
     choice.fall_back()
-    assert (choice.name, finds_scans(running)) == ("shipped", True)
+    assert (choice.name, finds_scans(running)) == (BASE, True)
 
 
 def test_damaged_stored_models_are_told_of_once(store, choose):
@@ -104,10 +110,10 @@ def test_damaged_stored_models_are_told_of_once(store, choose):
     assert "not a wardwatch model" in store.shadow_summary(2).failures["a"]
     promote(store, "shipped", KNOWING)
     choice.follow(store, "a")
-    assert choice.name == "shipped+3"
+    assert choice.name == f"{BASE}+3"
     store.roll_back_model("ann")
     choice.follow(store, "a")
-    assert (choice.name, finds_scans(running)) == ("shipped", True)
+    assert (choice.name, finds_scans(running)) == (BASE, True)
 
 
 def test_a_new_file_is_a_new_base_without_the_old_ones_descendants(store, choose, blind):

@@ -33,6 +33,7 @@ def test_the_usual_level_is_the_median_of_the_devices_own_past(store):
     store.add_near_misses(near_miss(300 * n, by=None) for n in range(4))
     assert store.usual_level(LAPTOP, VIEW, "silent_services_run", at(900)) == 7
     assert store.usual_level(LAPTOP, VIEW, "echoes_1s", at(900)) == 0
+    assert store.usual_level(LAPTOP, VIEW, "never_measured", at(900)) is None
     assert store.usual_level(LAPTOP, VIEW, "silent_services_run", at(600)) is None
     assert store.usual_level(PUMP, VIEW, "silent_services_run", at(9000)) is None
 

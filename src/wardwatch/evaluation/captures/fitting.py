@@ -22,10 +22,11 @@ from wardwatch.model.forest import Forest
 from wardwatch.model.kernel import Kernel
 from wardwatch.model.tree import Tree
 from wardwatch.sensor.first_stage import Detector, Scorer
+from wardwatch.sensor.traffic_models import FEATURES, trimmed
 from wardwatch.traffic.features import SCHEMA
 from wardwatch.training.captures import Source, recordings, run_job
 from wardwatch.training.examples import Harvest, View
-from wardwatch.training.fitting import FEATURES, TRAFFIC_KERNEL, Weighted, fit_tree, fit_view_kernel, fit_views
+from wardwatch.training.fitting import TRAFFIC_KERNEL, Weighted, fit_tree, fit_view_kernel, fit_views
 from wardwatch.training.second_stage import LEAST_CAPTURES, try_agent
 
 _VALIDATION_SHARE = 3
@@ -94,7 +95,7 @@ def model_bytes(detector: Detector) -> int | None:
     stored = {name: scorer for name, scorer in detector.scorers.items() if isinstance(scorer, Tree | Kernel | Forest)}
     others = [scorer for name, scorer in detector.scorers.items() if name not in stored]
     model = Model("", SCHEMA, FEATURES, stored, novelties=dict(detector.novelties), agent=detector.agent)
-    size = len(model_to_bytes(model))
+    size = len(model_to_bytes(trimmed(model)))
     try:
         return size + (len(pickle.dumps(others)) if others else 0)
     except (pickle.PicklingError, AttributeError, TypeError):

@@ -17,6 +17,7 @@ from wardwatch.sensor.first_stage import SHIPPED_MODELS, detector_of
 from wardwatch.sensor.service.once import BATCH
 from wardwatch.sensor.service.settings import Settings
 from wardwatch.sensor.service.setup import open_outputs, site_assets
+from wardwatch.sensor.traffic_models import taught_over
 from wardwatch.traffic.stream import Stream
 from wardwatch.workers import Task, Workers
 
@@ -96,7 +97,7 @@ def _promoted(store: "Store", path: Path | None, schema: str, base: Model) -> Mo
     name = store.register_base(path.read_bytes() if path else None, schema)
     if promoted := store.promoted(name):
         try:
-            model = model_from_bytes(store.model_content(promoted.id), f"stored model {promoted.id}")
+            model = taught_over(base, model_from_bytes(store.model_content(promoted.id), f"stored model {promoted.id}"))
             detector_of(model)
         except InputError as error:
             log.warning("going on without the promoted model: %s", error)

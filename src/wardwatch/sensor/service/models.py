@@ -1,4 +1,4 @@
-"""Which model a sensor runs: its own file, or what the store has promoted in its place. And which one in shadow."""
+"""Which model a sensor runs: its base, with what the store has promoted laid over it. And which one in shadow."""
 
 import hashlib
 import logging
@@ -16,8 +16,9 @@ from wardwatch.errors import InputError
 from wardwatch.model.detector import Model
 from wardwatch.model.file import MAX_BYTES, model_from_bytes
 from wardwatch.model.second_stage import SecondStage
-from wardwatch.sensor.first_stage import Detector, detector_of, model_for
+from wardwatch.sensor.first_stage import SHIPPED_MODELS, Detector, detector_of, model_for
 from wardwatch.sensor.pipeline import Sensor
+from wardwatch.sensor.traffic_models import taught_over
 from wardwatch.traffic.features import WIDTH
 from wardwatch.writing import whole_file
 
@@ -32,8 +33,10 @@ _REST_SECONDS = 300
 class Base(NamedTuple):
     """The model that a sensor was given."""
 
-    name: str
+    name: str  # "shipped" in every release, so that what was learned outlives an upgrade
+    title: str  # which also tells one release's shipped model from another's
     content: bytes | None  # the shipped one has none
+    model: Model
     detector: Detector
 
 
@@ -60,7 +63,7 @@ class ModelChoice:
 
     @property
     def name(self) -> str:
-        return self._base.name if self._learned is None else f"{self._base.name}+{self._learned}"
+        return self._base.title if self._learned is None else f"{self._base.title}+{self._learned}"
 
     @property
     def has_changed(self) -> bool:
@@ -68,16 +71,19 @@ class ModelChoice:
 
     def read(self, path: Path | None) -> Base:
         """Raises InputError for a file that cannot be used, which then counts as seen."""
-        if path is None:
-            return Base("shipped", None, warmed(model_for(self._sensor.stream, None)))
         if path == self.path:
             self._stamp = _stamp(path)
+        file = path or SHIPPED_MODELS[self._sensor.stream.schema]
         try:
-            with path.open("rb") as file:
-                content = file.read(MAX_BYTES + 1)
+            with file.open("rb") as opened:
+                content = opened.read(MAX_BYTES + 1)
         except OSError as error:
-            raise InputError(f"{path}: cannot read the model: {error.strerror}") from error
-        return Base(hashlib.sha256(content).hexdigest()[:12], content, self._detector(content, path))
+            raise InputError(f"{file}: cannot read the model: {error.strerror}") from error
+        digest = hashlib.sha256(content).hexdigest()[:12]
+        model = model_for(self._sensor.stream, model_from_bytes(content, file))
+        if path is None:
+            return Base("shipped", f"shipped@{digest}", None, model, warmed(model))
+        return Base(digest, digest, content, model, warmed(model))
 
     def take_up(self, path: Path | None, base: Base) -> None:
         """What was learned on one base says nothing of another. The same base keeps it."""
@@ -108,7 +114,7 @@ class ModelChoice:
             heading, _, content = self._spare.read_bytes().partition(b"\n") if self._spare else (b"", b"", b"")
             base, number = heading.decode().split()
             if base == self._base.name:
-                self._use(self._detector(content, "the spare model"), int(number))
+                self._use(_taught(self._base, content, "the spare model"), int(number))
                 self._tell(f"The store is out of reach, so the sensor runs the last promoted model, {self.name}.")
 
     def rest_shadow(self) -> None:
@@ -129,7 +135,7 @@ class ModelChoice:
         content, detector = b"", None
         if wanted is not None and wanted not in self._unusable:
             try:
-                detector = self._detector(content := store.model_content(wanted), f"stored model {wanted}")
+                detector = _taught(base, content := store.model_content(wanted), f"stored model {wanted}")
             except InputError as error:
                 self._unusable.add(wanted)
                 self._tell(f"The sensor goes on without the promoted model: {error}")
@@ -152,7 +158,7 @@ class ModelChoice:
         if wanted is None or wanted in self._unusable:
             return
         try:
-            detector = self._detector(store.model_content(wanted), f"stored model {wanted}")
+            detector = _taught(base, store.model_content(wanted), f"stored model {wanted}")
         except InputError as error:
             store.add_shadow(wanted, sensor_name, [], str(error))
             self._unusable.add(wanted)
@@ -162,9 +168,6 @@ class ModelChoice:
             if base is self._base:
                 sensor.shadow = sensor.shadow_for(wanted, detector)
         log.info("candidate %d runs in shadow", wanted)
-
-    def _detector(self, content: bytes, name: Path | str) -> Detector:
-        return warmed(model_for(self._sensor.stream, model_from_bytes(content, name)))
 
     def _use(self, detector: Detector, learned: int | None) -> None:
         with self._sensor.between_batches:
@@ -182,6 +185,10 @@ class ModelChoice:
                     scratch.write_bytes(content)
         except (OSError, InputError) as error:
             log.warning("cannot keep a copy of the promoted model: %s", error)
+
+
+def _taught(base: Base, content: bytes, name: str) -> Detector:
+    return warmed(taught_over(base.model, model_from_bytes(content, name)))
 
 
 def warmed(model: Model) -> Detector:

@@ -1,6 +1,7 @@
 """Models that were learned from verdicts, and their history, which only grows.
 
-A base is a model file that a sensor was started with. Each learned model descends from one, and takes its place.
+A base is a model file that a sensor was started with. The shipped one has the same name in every release, so
+what was learned on it lies over whichever is installed. See `sensor.traffic_models.taught_over`.
 """
 
 import hashlib

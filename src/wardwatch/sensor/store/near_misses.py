@@ -1,6 +1,7 @@
 """Rows that raised no incident, and the incidents of a model in shadow."""
 
 import json
+import math
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from wardwatch.sensor.shadow import Outcome
 from wardwatch.sensor.store.database import Database
 from wardwatch.sensor.store.records import dump, key, load, microseconds, now, storable
 from wardwatch.sensor.store.schema import Key, metadata, required
+from wardwatch.sensor.stored_rows import POSITIONS, whole_rows
 
 _USUAL_OF, _USUAL_AT_LEAST = 100, 3
 _EXAMPLES = 10
@@ -122,11 +124,15 @@ class NearMisses(Database):
         return [load(NearMiss, row.body) for row in self._read(newest)]
 
     def usual_level(self, device_id: str, view: str, column: str, before: datetime) -> float | None:
-        """A column's median in the device's own latest near misses, if it has enough of them."""
+        """A column's median in the device's own latest near misses, if enough of them measured it."""
         c, time = near_misses.c, microseconds(before)
-        query = select(c.body).filter_by(device=key(device_id), view=key(view), is_own=True).where(c.time < time)
+        query = (
+            select(c.schema, c.body).filter_by(device=key(device_id), view=key(view), is_own=True).where(c.time < time)
+        )
         query = query.where(c.stretch <= time // (STRETCH_SECONDS * 1_000_000)).order_by(c.stretch.desc())
-        levels = [json.loads(row.body)["row"].get(column, 0.0) for row in self._read(query.limit(_USUAL_OF))]
+        found = self._read(query.limit(_USUAL_OF)) if column in POSITIONS else []
+        rows = (whole_rows([json.loads(body)["row"]], schema) for schema, body in found)
+        levels = [level for row in rows if not math.isnan(level := row.item(POSITIONS[column]))]
         return float(statistics.median(levels)) if len(levels) >= _USUAL_AT_LEAST else None
 
     def add_shadow(self, model_id: int, sensor: str, outcomes: Iterable[Outcome], failure: str | None = None) -> None:

@@ -1,6 +1,6 @@
-"""What the verdicts that stand say: which rows are attacks, and which are false alarms."""
+"""What the verdicts that stand say: which rows and signs are attacks, and which are false alarms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 
 from wardwatch.detections import FAMILIES, MODELLED
 from wardwatch.incidents import Incident
-from wardwatch.sensor.allowances import POSITIONS, Scope
+from wardwatch.model.detector import SignAllowance
+from wardwatch.sensor.allowances import Scope, party_of
 from wardwatch.sensor.first_stage import tree_name
 from wardwatch.sensor.near_misses import NearMiss
 from wardwatch.sensor.store import Store, Verdict
+from wardwatch.sensor.stored_rows import whole_rows
 from wardwatch.traffic import features as f
+from wardwatch.training.example_files import shipped_examples
 from wardwatch.training.examples import View
-from wardwatch.training.shipped import shipped_examples
 from wardwatch.training.views import VIEWS
 
 VIEWS_BY_NAME = {tree_name(*view): view for view in VIEWS}
@@ -25,7 +27,7 @@ class Case(NamedTuple):
     """The strongest rows of an incident, or of traffic that raised none."""
 
     scope: Scope
-    rows: NDArray[np.float32]  # whole ones
+    rows: NDArray[np.float32]  # whole ones, with NaN for what was never measured
     verdict: int = 0
     named: str | None = None  # the family that the verdict gives
 
@@ -35,14 +37,25 @@ class Case(NamedTuple):
         return self.scope.view.partition("/")[0]
 
 
+class SignCase(NamedTuple):
+    """An incident that was found from protocol events. It has no rows, only a sign and its possible attackers."""
+
+    scope: SignAllowance
+    is_allowable: bool  # whether it names all its attackers, and they are one or a pair
+    verdict: int = 0
+
+
 class Lessons(NamedTuple):
     attacks: list[Case]
     false_alarms: list[Case]
+    sign_attacks: list[SignCase]
+    sign_false_alarms: list[SignCase]
     unused: list[int]  # the other verdicts that stand
 
     @property
     def verdicts(self) -> set[int]:
-        return {case.verdict for case in self.attacks + self.false_alarms}
+        of_rows = {case.verdict for case in self.attacks + self.false_alarms}
+        return of_rows | {case.verdict for case in self.sign_attacks + self.sign_false_alarms}
 
 
 def lessons_in(store: Store, schema: str) -> Lessons:
@@ -50,23 +63,27 @@ def lessons_in(store: Store, schema: str) -> Lessons:
     standing = [verdict for verdict in reversed(store.verdicts()) if not verdict.reverted]
     current = {verdict.incident: verdict for verdict in standing if verdict.incident}
     cases = {
-        found.incident.id: incident_case(found.incident, schema)
+        found.incident.id: incident_case(found.incident, schema) or sign_case(found.incident)
         for kind in ("attack", "false_alarm")
         for found in store.every_incident(verdict=kind, suppressed=False)
     }
-    lessons = Lessons([], [], [])
+    lessons = Lessons([], [], [], [], [])
     for verdict in standing:
+        case: Case | SignCase | None
         if verdict.incident is None:
             case = _missed(store, verdict, schema)
         elif current[verdict.incident] is verdict:
             case = cases.get(verdict.incident)
         else:
             continue
-        if case is None:
-            lessons.unused.append(verdict.id)
-        else:
-            group = lessons.false_alarms if verdict.kind == "false_alarm" else lessons.attacks
+        is_false = verdict.kind == "false_alarm"
+        if isinstance(case, Case):
+            group = lessons.false_alarms if is_false else lessons.attacks
             group.append(case._replace(verdict=verdict.id, named=verdict.family))
+        elif case and (case.is_allowable or not is_false):
+            (lessons.sign_false_alarms if is_false else lessons.sign_attacks).append(case._replace(verdict=verdict.id))
+        else:
+            lessons.unused.append(verdict.id)
     return lessons
 
 
@@ -75,7 +92,7 @@ def incident_case(incident: Incident, schema: str) -> Case | None:
     evidence = incident.evidence
     if evidence.schema != schema or evidence.view not in VIEWS_BY_NAME or not evidence.rows:
         return None
-    (trail, role), rows = VIEWS_BY_NAME[evidence.view], _whole(evidence.rows)
+    (trail, role), rows = VIEWS_BY_NAME[evidence.view], whole_rows(evidence.rows, schema)
     family, protocol, port = MODELLED[trail], incident.protocol, incident.dst_port
     if family.by_mac:
         claims = family.modelled.claims
@@ -90,10 +107,24 @@ def incident_case(incident: Incident, schema: str) -> Case | None:
     return Case(Scope(evidence.view, party, peer, protocol, port), rows)
 
 
+def sign_case(incident: Incident) -> SignCase | None:
+    """None for one that has rows or names nobody, and for one whose false alarm goes into the baseline."""
+    family, evidence = FAMILIES.get(incident.family), incident.evidence
+    if family is None or family.needs_baseline or not incident.sign or evidence.rows:
+        return None
+    named = [(one.address, one.mac) for one in evidence.endpoints if one.role == "attacker" and incident.attackers > 1]
+    found = (party_of(family, *one) for one in named or [(incident.attacker, incident.attacker_mac)])
+    if not (parties := sorted(set(filter(None, found)))):
+        return None
+    scope = SignAllowance(family.name, incident.sign, tuple(parties))
+    return SignCase(scope, is_allowable=incident.attackers <= len(parties) <= 2)
+
+
 def near_miss_case(near_miss: NearMiss) -> Case:
     ends = near_miss.attacker, near_miss.victim
     party, peer = ends[::-1] if VIEWS_BY_NAME[near_miss.view][1] == f.RECEIVER else ends
-    return Case(Scope(near_miss.view, party, peer, near_miss.protocol, near_miss.port), _whole([near_miss.row]))
+    rows = whole_rows([near_miss.row], near_miss.schema)
+    return Case(Scope(near_miss.view, party, peer, near_miss.protocol, near_miss.port), rows)
 
 
 def usable(near_misses: Sequence[NearMiss], schema: str) -> list[NearMiss]:
@@ -113,21 +144,14 @@ def _rarity(case: Case, schema: str) -> float:
     """How many times its furthest column exceeds what is usual. Families count different things."""
     view = VIEWS_BY_NAME[case.scope.view]
     own = len(VIEWS[view])
-    return float((case.rows[:, VIEWS[view]] / (usual(schema, 0.99)[view][:own] + 1)).max())
+    return float(np.nanmax(case.rows[:, VIEWS[view]] / (usual(schema, 0.99)[view][:own] + 1), initial=0))
 
 
 @cache
 def usual(schema: str, share: float) -> dict[View, NDArray[np.float32]]:
     """For each view's watched columns, the level under which this share of benign devices' hourly peaks stay."""
-    # Flow logs show nothing of some families.
+    # A view has no examples where flow logs show nothing of its family. A column that was not measured gives NaN.
     return {
         view: np.quantile(part.ordinary, share, axis=0) if len(part.ordinary) else part.ordinary.sum(axis=0)
         for view, part in shipped_examples(schema).items()
     }
-
-
-def _whole(rows: Sequence[Mapping[str, float]]) -> NDArray[np.float32]:
-    values = np.zeros((len(rows), f.WIDTH), np.float32)
-    for whole, row in zip(values, rows, strict=True):
-        whole[[POSITIONS[name] for name in row]] = list(row.values())
-    return values

@@ -9,11 +9,11 @@ from wardwatch.model.agent import THRESHOLD
 from wardwatch.model.detector import Model
 from wardwatch.sensor.decisions import ANOMALY_MARGIN
 from wardwatch.sensor.first_stage import VIEW_NUMBERS, FirstStage, detector_of
-from wardwatch.training.learning.cases import Case
+from wardwatch.training.learning.cases import Case, SignCase
 
 
 class Flagger:
-    """Stored rows have no history, so stage 2 is the threshold here, and a device has no baseline of its own."""
+    """Stored rows have no history, so stage 2 is the threshold here, and a device has no envelope of its own."""
 
     def __init__(self, model: Model) -> None:
         self._first = FirstStage(detector_of(model))
@@ -30,8 +30,12 @@ class Flagger:
             flagged[outside] |= novelty.score(rows[outside])[0] > ANOMALY_MARGIN
         return flagged
 
-    def alerts(self, cases: Sequence[Case], anomalies: bool = True) -> NDArray[np.bool_]:
-        """Which cases have a flagged row that their own parties are not allowed."""
-        cover, flags = self._first.allowances.cover, self.flags if anomalies else self.recognises
-        found = ((flags(case.scope.view, case.rows) & ~cover(case.scope, case.rows)).any() for case in cases)
-        return np.fromiter(found, np.bool_, len(cases))
+    def alerts(self, cases: Sequence[Case | SignCase], anomalies: bool = True) -> NDArray[np.bool_]:
+        """Which cases have a sign, or a flagged row, that their own parties are not allowed."""
+        return np.fromiter((self._alerts(case, anomalies) for case in cases), np.bool_, len(cases))
+
+    def _alerts(self, case: Case | SignCase, anomalies: bool) -> bool:
+        if isinstance(case, SignCase):
+            return not self._first.allows_sign(case.scope.family, case.scope.sign, frozenset(case.scope.parties))
+        flagged = (self.flags if anomalies else self.recognises)(case.scope.view, case.rows)
+        return bool((flagged & ~self._first.allowances.cover(case.scope, case.rows)).any())

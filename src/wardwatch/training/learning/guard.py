@@ -1,5 +1,6 @@
 """The check that a candidate must pass: known attacks stay caught, and benign traffic stays quiet."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,11 +13,11 @@ from wardwatch.model.rules import allowance_scope
 from wardwatch.sensor.allowances import Scope, limits_of, scope_of
 from wardwatch.sensor.first_stage import tree_name
 from wardwatch.traffic import features as f
+from wardwatch.training.example_files import guard_examples
 from wardwatch.training.examples import ROWS_AN_ATTACK, Examples, View
-from wardwatch.training.learning.cases import VIEWS_BY_NAME, Case
+from wardwatch.training.learning.cases import VIEWS_BY_NAME, Case, Lessons, SignCase
 from wardwatch.training.learning.flagging import Flagger
 from wardwatch.training.learning.report import FamilyCheck
-from wardwatch.training.shipped import guard_examples
 from wardwatch.training.views import WATCHED
 
 MOST_NEW_FLAGS = 20
@@ -33,7 +34,43 @@ class _Tally(NamedTuple):
     flagged: int
 
 
-def check(base: Model, in_use: Model, candidate: Model, attacks: Sequence[Case]) -> list[FamilyCheck]:
+def check(base: Model, in_use: Model, candidate: Model, lessons: Lessons) -> list[FamilyCheck]:
+    """A check for each family that trees find, then one for each whose signs are allowed or confirmed."""
+    signs = [*candidate.sign_allowances, *(case.scope for case in lessons.sign_attacks)]
+    return _check_rows(base, in_use, candidate, lessons.attacks) + [
+        _check_signs(family, base, in_use, candidate, lessons.sign_attacks)
+        for family in FAMILIES
+        if any(sign.family == family for sign in signs)
+    ]
+
+
+def _check_signs(family: str, base: Model, in_use: Model, candidate: Model, attacks: Sequence[SignCase]) -> FamilyCheck:
+    local = [case for case in attacks if case.scope.family == family]
+    first, before, after = (_caught(model, local) for model in (base, in_use, candidate))
+    failure = _losing(family, sorted(first - after))
+    allowed = sum(one.family == family for one in candidate.sign_allowances)
+    return FamilyCheck(family, len(local), len(local), len(before), len(after), 0, 0, 0, float(allowed), failure)
+
+
+def _caught(model: Model, attacks: Sequence[SignCase]) -> set[int]:
+    """The verdicts of the attacks whose attackers are not allowed that sign, alone or as one of a pair.
+
+    Two pairs that share one party are apart, since that party may be the honest server in both.
+    """
+    allowed = defaultdict(list)
+    for one in model.sign_allowances:
+        allowed[one.family, one.sign].append(set(one.parties))
+    return {
+        verdict
+        for scope, _, verdict in attacks
+        if not any(
+            parties.issubset(scope.parties) or parties.issuperset(scope.parties)
+            for parties in allowed[scope.family, scope.sign]
+        )
+    }
+
+
+def _check_rows(base: Model, in_use: Model, candidate: Model, attacks: Sequence[Case]) -> list[FamilyCheck]:
     flaggers, checks = [Flagger(model) for model in (base, in_use, candidate)], []
     examples = guard_examples(base.schema)
     for number, family in enumerate(one.name for one in MODELLED):
@@ -47,7 +84,7 @@ def check(base: Model, in_use: Model, candidate: Model, attacks: Sequence[Case])
             for case, is_lost in zip(local, (first.local | before.local) & ~after.local, strict=True)
             if is_lost
         ]
-        failure = _missing(family, first, before, after, lost) or _blinding(family, hidden)
+        failure = _losing(family, lost) or _forgetting(family, first, before, after) or _blinding(family, hidden)
         if not failure and after.flagged > first.flagged + MOST_NEW_FLAGS:
             failure = (
                 f"It would flag {after.flagged:,} known benign rows as {family}, and the base {first.flagged:,}. "
@@ -71,12 +108,16 @@ def check(base: Model, in_use: Model, candidate: Model, attacks: Sequence[Case])
     return checks
 
 
-def _missing(family: str, base: _Tally, before: _Tally, after: _Tally, lost: list[int]) -> str | None:
-    if lost:
-        return (
-            f"It would miss {len(lost):,} of the {family} attacks confirmed here, such as that of verdict {lost[0]}. "
-            "Review the false alarms of the same device."
-        )
+def _losing(family: str, verdicts: list[int]) -> str | None:
+    if not verdicts:
+        return None
+    return (
+        f"It would miss {len(verdicts):,} of the {family} attacks confirmed here, such as that of verdict "
+        f"{verdicts[0]}. Review the false alarms of the same device."
+    )
+
+
+def _forgetting(family: str, base: _Tally, before: _Tally, after: _Tally) -> str | None:
     if (base.caught & ~after.caught).any() or after.caught.sum() < (1 - MOST_FORGOTTEN) * before.caught.sum():
         return (
             f"It would miss {(before.caught & ~after.caught).sum():,} known {family} attacks that are caught now. "
@@ -122,7 +163,7 @@ def _hidden(
         for scope, group in by_scope.items():
             if VIEWS_BY_NAME.get(scope.view) != view:
                 continue
-            covered = np.any([(columns <= limits_of(one)[WATCHED[view], None]).all(axis=0) for one in group], axis=0)
+            covered = np.any([~(columns > limits_of(one)[WATCHED[view], None]).any(axis=0) for one in group], axis=0)
             unseen = flags[view].any(axis=1) & ~(flags[view] & ~_by_attack(covered)).any(axis=1)
             weight = CROWD if view[1] == f.RECEIVER and scope.peer is None else 1
             hidden.append((weight * int(unseen.sum()) / caught, group[0]))
@@ -134,7 +175,7 @@ def _by_attack(of_rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def _whole(view: View, examples: Examples) -> Examples:
-    parts = [np.zeros((len(part), f.WIDTH), np.float32) for part in examples]
+    parts = [np.full((len(part), f.WIDTH), np.nan, np.float32) for part in examples]
     for whole, part in zip(parts, examples, strict=True):
         whole[:, WATCHED[view]] = part
     return Examples(*parts)

@@ -8,6 +8,7 @@ from wardwatch.model.file import load_model, model_from_bytes, model_to_bytes
 from wardwatch.sensor.first_stage import SHIPPED_MODELS
 from wardwatch.sensor.store import Store
 from wardwatch.sensor.store.models import Base, StoredModel, shipped_base
+from wardwatch.sensor.traffic_models import VERDICTS, taught_over
 from wardwatch.training.learning import guard, past
 from wardwatch.training.learning.cases import Lessons, lessons_in
 from wardwatch.training.learning.report import MOST_LISTED, Report
@@ -23,7 +24,7 @@ def train_candidate(store: Store, by: str, base: str | None = None) -> StoredMod
     chosen, lessons = _teachable(store, base)
     first, in_use = _models(store, chosen)
     candidate, learned = taught(first, lessons)
-    checks = guard.check(first, in_use, candidate, lessons.attacks)
+    checks = guard.check(first, in_use, candidate, lessons)
     (silenced, checked), raised = past.silenced(store, in_use, candidate), past.raised(store, in_use, candidate)
     report = Report(
         learned=learned,
@@ -45,13 +46,13 @@ def promote(store: Store, id: int, by: str) -> StoredModel:
     if stored.status == "candidate":
         report = Report.of(stored.report)
         if stored.passed:
-            candidate = _learned(store, id)
+            candidate = learned_model(store, id)
             lessons = lessons_in(store, candidate.schema)
-            used = candidate.settings["verdicts"]
+            used = candidate.settings[VERDICTS]
             if isinstance(used, list) and (gone := [one for one in used if one not in lessons.verdicts]):
                 raise InputError(f"model {id} learned from verdict {gone[0]}, which no longer stands: train again")
             first, in_use = _models(store, Base(stored.base, candidate.schema))
-            report = replace(report, guard=guard.check(first, in_use, candidate, lessons.attacks))
+            report = replace(report, guard=guard.check(first, in_use, candidate, lessons))
             if report.failures:
                 store.refuse_candidate(id, report.plain(), by)
         if report.failures:
@@ -67,6 +68,12 @@ def roll_back(store: Store, id: int, by: str) -> StoredModel | None:
     return store.roll_back_model(by, stored.base)
 
 
+def learned_model(store: Store, id: int) -> Model:
+    """A stored model as sensors run it: what it was taught, over its base as that is installed now."""
+    learned = model_from_bytes(store.model_content(id), f"model {id}")
+    return taught_over(_base_model(store, Base(store.model(id).base, learned.schema)), learned)
+
+
 def _teachable(store: Store, name: str | None) -> tuple[Base, Lessons]:
     bases = list(dict.fromkeys([*store.bases(), *map(shipped_base, SHIPPED_MODELS)]))
     if name is not None and name not in (names := [base.name for base in bases]):
@@ -78,16 +85,16 @@ def _teachable(store: Store, name: str | None) -> tuple[Base, Lessons]:
             if lessons.verdicts:
                 return base, lessons
             if lessons.unused:
-                why = "no verdict has traffic rows behind it. Policy incidents and suppressed ones have none to teach"
+                why = "no verdict has rows or a named attacker behind it. Policy and suppressed incidents teach nothing"
     raise InputError(f"there is nothing to learn: {why}")
 
 
 def _models(store: Store, base: Base) -> tuple[Model, Model]:
     """The base, and the model that its sensors run."""
-    content, active = store.base_content(base.name), store.promoted(base.name)
-    first = load_model(SHIPPED_MODELS[base.schema]) if content is None else model_from_bytes(content, base.name)
-    return first, _learned(store, active.id) if active else first
+    first, active = _base_model(store, base), store.promoted(base.name)
+    return first, learned_model(store, active.id) if active else first
 
 
-def _learned(store: Store, id: int) -> Model:
-    return model_from_bytes(store.model_content(id), f"model {id}")
+def _base_model(store: Store, base: Base) -> Model:
+    content = store.base_content(base.name)
+    return load_model(SHIPPED_MODELS.get(base.schema)) if content is None else model_from_bytes(content, base.name)

@@ -2,7 +2,7 @@
 
 from wardwatch.model.detector import Model
 from wardwatch.sensor.store import Store
-from wardwatch.training.learning.cases import incident_case, near_miss_case, usable
+from wardwatch.training.learning.cases import incident_case, near_miss_case, sign_case, usable
 from wardwatch.training.learning.flagging import Flagger
 from wardwatch.training.learning.report import Raised
 
@@ -11,13 +11,16 @@ _NEWEST, _OF_PARTIES, _MOST_PARTIES, _NEAR_MISSES = 500, 4000, 100, 5000
 
 def silenced(store: Store, in_use: Model, candidate: Model) -> tuple[list[str], int]:
     """The incidents' ids, newest first, and how many were checked: the newest of all, and of each allowed party."""
-    parties = list(dict.fromkeys(allowance.party for allowance in reversed(candidate.allowances)))[:_MOST_PARTIES]
+    allowed = [one.party for one in candidate.allowances] + [one.parties[0] for one in candidate.sign_allowances]
+    parties = list(dict.fromkeys(reversed(allowed)))[:_MOST_PARTIES]
     found = store.incidents(limit=_NEWEST) + store.incidents(verdict="false_alarm", limit=_NEWEST)
     for party in parties:
         found += store.incidents(address=party, limit=_OF_PARTIES // len(parties))
     found.sort(key=lambda one: (one.incident.first_seen, one.incident.id), reverse=True)
     incidents = {one.incident.id: one.incident for one in found}
-    cases = {id: case for id, incident in incidents.items() if (case := incident_case(incident, candidate.schema))}
+    cases = {
+        id: case for id, one in incidents.items() if (case := incident_case(one, candidate.schema) or sign_case(one))
+    }
     before, after = (Flagger(model).alerts(list(cases.values())) for model in (in_use, candidate))
     return [id for id, is_silenced in zip(cases, before & ~after, strict=True) if is_silenced], len(cases)
 

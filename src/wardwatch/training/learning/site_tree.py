@@ -24,8 +24,8 @@ def fit_site_tree(view: View, attacks: NDArray[np.float32], benign: NDArray[np.f
     groups = [(benign, BENIGN_WEIGHT), (idle, BENIGN_WEIGHT), (attacks, each)]
     if novel:
         groups += [(attacks * share, each * WEAKER_WEIGHT) for share in WEAKER]
-        highest = np.sort(benign, axis=0)[::-1][: min(MOST_OVERRULED, novel)]
-        groups += [(np.diag(row * 1.01 + 0.5), 2 * BENIGN_WEIGHT) for row in highest]
+        highest = -np.sort(-benign, axis=0)[: min(MOST_OVERRULED, novel)]  # missing values sort last
+        groups += [(np.diag(row * 1.01 + 0.5)[~np.isnan(row)], 2 * BENIGN_WEIGHT) for row in highest]
     sizes = [len(rows) for rows, _ in groups]
     labels = np.repeat(np.arange(len(groups)) >= 2, sizes).astype(np.int64)
     rows, weights = np.concatenate([rows for rows, _ in groups]), np.repeat([weight for _, weight in groups], sizes)

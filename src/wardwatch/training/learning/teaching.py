@@ -6,23 +6,23 @@ tree. So a wrong false alarm cannot reach other devices, and a wrong attack cann
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.detections import FAMILIES, MODELLED
-from wardwatch.model.detector import JSON, Allowance, Model
+from wardwatch.model.detector import JSON, Allowance, Model, Scorer
+from wardwatch.model.rules import sign_scope
 from wardwatch.model.tree import Tree
 from wardwatch.sensor.allowances import Scope
-from wardwatch.sensor.first_stage import SITE, traffic_parts, tree_name
+from wardwatch.sensor.first_stage import tree_name
+from wardwatch.sensor.traffic_models import CONFIRMED, FALSE_ALARMS, FEATURES, SITE, VERDICTS, taught_over
 from wardwatch.traffic import features as f
+from wardwatch.training.example_files import shipped_examples
 from wardwatch.training.examples import ROWS_AN_ATTACK, View
-from wardwatch.training.fitting import FEATURES
 from wardwatch.training.learning.cases import VIEWS_BY_NAME, Case, Lessons, usual
 from wardwatch.training.learning.flagging import Flagger
 from wardwatch.training.learning.site_tree import fit_site_tree
-from wardwatch.training.shipped import shipped_examples
 from wardwatch.training.views import VIEWS, WATCHED
 
 MARGIN = 2.0
@@ -36,30 +36,30 @@ _MOST_TOLD = 20
 
 def taught(base: Model, lessons: Lessons) -> tuple[Model, list[str]]:
     """The candidate, and what it learned in sentences."""
-    scorers, novelties = traffic_parts(base)
-    allowances = list(_allowances(lessons.false_alarms, base.schema))
-    told = [_told(one) for one in allowances]
+    allowances = tuple(_allowances(lessons.false_alarms, base.schema))
+    signs = tuple(dict.fromkeys(case.scope for case in lessons.sign_false_alarms))
+    told = [*map(_told, allowances), *(f"Allowed {sign_scope(one)}." for one in signs)]
     if len(told) > _MOST_TOLD:
         told[_MOST_TOLD:] = [f"Further allowances: {len(told) - _MOST_TOLD:,}."]
+    trees: dict[str, Scorer] = {}
     for name, tree, sentence in _trees(base, lessons.attacks):
-        scorers |= {name + SITE: tree} if tree else {}
+        trees |= {name + SITE: tree} if tree else {}
         told.append(sentence)
-    if lessons.attacks:
-        told.append(f"Confirmed attacks that joined the guard: {len(lessons.attacks):,}.")
+    if confirmed := len(lessons.attacks) + len(lessons.sign_attacks):
+        told.append(f"Confirmed attacks that joined the guard: {confirmed:,}.")
     if lessons.unused:
-        told.append(f"Verdicts with no rows to learn from: {len(lessons.unused):,}.")
-    counts: dict[str, JSON] = {"confirmed attacks": len(lessons.attacks), "false alarms": len(lessons.false_alarms)}
-    verdicts: list[JSON] = [*sorted(lessons.verdicts)]
-    model = replace(
-        base,
-        features=FEATURES,
-        scorers=scorers,
-        novelties=novelties,
-        allowances=(*base.allowances, *allowances),
-        trained_on=base.trained_on | counts,
-        settings=base.settings | {"verdicts": verdicts},
+        told.append(f"Verdicts with no rows or attacker to learn from: {len(lessons.unused):,}.")
+    learned = Model(
+        base.kind,
+        base.schema,
+        FEATURES,
+        trees,
+        trained_on={CONFIRMED: confirmed, FALSE_ALARMS: len(lessons.verdicts) - confirmed},
+        settings={VERDICTS: list[JSON](sorted(lessons.verdicts))},
+        allowances=allowances,
+        sign_allowances=signs,
     )
-    return model, told
+    return taught_over(base, learned), told
 
 
 def _trees(base: Model, attacks: Sequence[Case]) -> Iterator[tuple[str, Tree | None, str]]:
@@ -87,26 +87,31 @@ def _unrecognised(attacks: Sequence[Case], base: Flagger) -> dict[View, list[NDA
     found = defaultdict(list)
     for case in attacks:
         (trail, role), named = VIEWS_BY_NAME[case.scope.view], FAMILIES.get(case.named or "")
+        if named and not (named.counts or named.is_provisional):  # no tree could give it that name
+            continue
         view = named.counts.trail if named and named.counts else trail, role
         if view in VIEWS and not base.recognises(tree_name(*view), case.rows).any():
-            rows = case.rows[case.rows[:, VIEWS[view]].any(axis=1)]
+            rows = case.rows[(case.rows[:, VIEWS[view]] > 0).any(axis=1)]
             if len(rows):
                 found[view].append(rows[np.linspace(0, len(rows) - 1, ROWS_AN_ATTACK).round().astype(int)])
     return found
 
 
 def _allowances(false_alarms: Sequence[Case], schema: str) -> Iterator[Allowance]:
-    """Peaks are never merged, since two patterns together would allow a third that nobody has judged."""
+    """Peaks are never merged, since two patterns together would allow a third that nobody has judged.
+
+    A column that the judged rows never measured gets no limit.
+    """
     for scope, cases in _by_scope(false_alarms).items():
         view = VIEWS_BY_NAME[scope.view]
-        peaks = np.array([case.rows[:, WATCHED[view]].max(axis=0) for case in cases])
+        peaks = np.array([np.fmax.reduce(case.rows[:, WATCHED[view]]) for case in cases])
+        peaks = peaks[~np.isnan(peaks).all(axis=1)]
         while len(peaks):
-            strongest = peaks[np.log1p(peaks).sum(axis=1).argmax()]
-            limits = np.maximum(MARGIN * strongest, usual(schema, BACKGROUND)[view]).astype(float)
-            limits = np.ceil(limits * 10) / 10
-            yield Allowance(
-                *scope, dict(zip((f.COLUMNS[at].name for at in WATCHED[view]), limits.tolist(), strict=True))
-            )
+            strongest = peaks[np.nansum(np.log1p(peaks), axis=1).argmax()]
+            limits = np.fmax(MARGIN * strongest, usual(schema, BACKGROUND)[view]).astype(float)
+            limits = np.where(np.isnan(strongest), np.inf, np.ceil(limits * 10) / 10)
+            named = zip((f.COLUMNS[at].name for at in WATCHED[view]), limits.tolist(), strict=True)
+            yield Allowance(*scope, {name: limit for name, limit in named if limit < np.inf})
             peaks = peaks[(peaks > limits).any(axis=1)]
 
 
