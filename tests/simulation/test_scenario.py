@@ -34,7 +34,8 @@ def test_the_default_ward_has_one_attack_of_each_family(capture):
     assert sorted(attack.family for attack in result.attacks) == sorted(PLAIN_FAMILIES)
     assert read_labels(labels_path(capture)) == result.attacks
     parties = [party for attack in result.attacks for party in attack.attackers + attack.victims]
-    assert len(set(parties)) == len(parties)
+    # A rogue server always stands in for the router, which spoofing may pose as too.
+    assert {party for party, count in Counter(parties).items() if count > 1} <= {"10.20.0.1"}
 
 
 @pytest.mark.parametrize("name", VARIANTS)
@@ -43,15 +44,20 @@ def test_a_label_tells_who_attacked_and_when(run, name):
         result, records = run(seed=seed, attacks=1, variants=(name,), activity=0, ipv6=True, snap_length=96)
         (attack,) = result.attacks
         assert (attack.family, attack.note.split()[0]) == (VARIANTS[name], name)
+        is_amid_victims = attack.family in (
+            "spoofing",
+            "name_poisoning",
+            "rogue_server",
+        )  # which bring their own traffic
         during = [record for record in records if attack.start <= record.time <= attack.end]
         assert (during[0].time, during[-1].time) == (attack.start, attack.end)
         for parties in filter(None, (attack.attackers, attack.victims)):
             patterns = [spelled(party) for party in parties]
             involved = sum(any(pattern in record.frame for pattern in patterns) for record in during)
             # A poisoning may be one frame. A routed sweep is mostly the router's requests, which omit the scanner.
-            is_sparse = attack.family == "spoofing" or (name.endswith("_sweep") and parties is attack.attackers)
+            is_sparse = is_amid_victims or (name.endswith("_sweep") and parties is attack.attackers)
             assert involved >= (1 if is_sparse else len(during) / 2)
-        if attack.family != "spoofing":
+        if not is_amid_victims:
             assert len(records) - len(during) <= 12, "only address resolution may come before the label"
 
 

@@ -3,11 +3,12 @@
 import numpy as np
 
 from wardwatch.simulation.datagrams import announce, respond, udp
+from wardwatch.simulation.leasing import Lease, probe, true_server
 from wardwatch.simulation.messages import dicom, mqtt, services, web
 from wardwatch.simulation.tcp import Connections, Seconds
 from wardwatch.simulation.ward import Ward
-from wardwatch.simulation.wire.addresses import BROADCAST_MAC, EVERYONE, Array, Hosts, changed
-from wardwatch.simulation.wire.packets import NEIGHBOUR, REQUEST, build
+from wardwatch.simulation.wire.addresses import Array, Hosts
+from wardwatch.simulation.wire.packets import REQUEST
 
 
 def look_up(ward: Ward, times: Array, clients: Hosts, servers: Hosts, answered: Array | bool = True) -> None:
@@ -21,28 +22,14 @@ def set_clock(ward: Ward, times: Array, client: Hosts, servers: Hosts, answered:
     respond(ward, udp(ward, times, client, servers, services.NTP, requests, sport), replies, answered)
 
 
-def _dhcp(ward: Ward, host: Hosts, kinds: tuple[int, ...], renews: bool = False) -> list[bytes]:
-    mac, ip, server = (int(value[0]) for value in (host["mac"], host["ip"], ward.router["ip"]))
-    transaction = ward.rng.integer(0, 1 << 32)
-    return [services.dhcp(kind, transaction, mac, ip, server, renews) for kind in kinds]
-
-
-def renew_lease(ward: Ward, times: Array, host: Hosts) -> None:
-    request, reply = _dhcp(ward, host, (services.DHCP_REQUEST, services.DHCP_ACK), renews=True)
-    respond(ward, udp(ward, times, host, ward.router, services.DHCP_SERVER, request, services.DHCP_CLIENT), reply)
-
-
 def come_up(ward: Ward, start: float, host: Hosts, leases: bool = True) -> float:
     """A host joins the link: DHCP unless its address is static, then probes and announcements. Returns the end."""
-    rng, unnamed = ward.rng, changed(host, ip=0, hop=0)
+    rng = ward.rng
     if leases:
-        texts = _dhcp(ward, host, (services.DISCOVER, services.OFFER, services.DHCP_REQUEST, services.DHCP_ACK))
-        times, client = start + np.array([0, 0.05]), rng.pick(changed(host, hop=0), EVERYONE)
-        udp(ward, times, unnamed, EVERYONE, services.DHCP_SERVER, texts[::2], services.DHCP_CLIENT)
-        udp(ward, times + 0.02, ward.router, client, services.DHCP_CLIENT, texts[1::2], services.DHCP_SERVER)
+        Lease(ward, start, host).take(true_server(ward))
     probes, gap = rng.pick(3, 1, 0), rng.log(0.1, 1)
     times = start + 0.1 + gap * np.arange(probes + rng.pick(2, 1, 3, 0))
-    ward.add(build(times[:probes], unnamed, changed(host, mac=BROADCAST_MAC), NEIGHBOUR, kind=REQUEST))
+    probe(ward, times[:probes], host)
     announce(ward, times[probes:], host, REQUEST)
     return start + 0.2 + gap * len(times)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from wardwatch.simulation import conversations
 from wardwatch.simulation.datagrams import ping
+from wardwatch.simulation.leasing import renew_lease
 from wardwatch.simulation.messages import hl7, mqtt, web
 from wardwatch.simulation.tcp import Connections
 from wardwatch.simulation.timeline import Recurring
@@ -47,7 +48,7 @@ def _housekeeping(ward: Ward, device: Hosts) -> None:
     rng = ward.rng
     _every(ward, rng.log(30, 600), 2, lambda times: conversations.look_up(ward, times, device, ward.resolver))
     _every(ward, rng.pick(64, 256, 1024), 2, lambda times: conversations.set_clock(ward, times, device, ward.clock))
-    _every(ward, 3600, 2, lambda times: conversations.renew_lease(ward, times, device))
+    _every(ward, 3600, 2, lambda times: renew_lease(ward, times, device))
     if rng.chance(0.1):
         _every(ward, rng.log(5, 60), 2, lambda times: ping(ward, times, device, ward.router))
 

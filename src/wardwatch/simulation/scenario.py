@@ -17,7 +17,7 @@ from wardwatch.simulation.rng import Rng
 from wardwatch.simulation.routine import start_routine
 from wardwatch.simulation.selection import by_rank, choose
 from wardwatch.simulation.settings import LEAST_WATCHED, Settings
-from wardwatch.simulation.timeline import Timeline
+from wardwatch.simulation.timeline import FROM_CAPTURE_START, Timeline
 from wardwatch.simulation.ward import Ward
 from wardwatch.simulation.wire.addresses import ips
 from wardwatch.simulation.wire.frames import CaptureWriter, timestamp
@@ -90,7 +90,7 @@ def play(ward: Ward, result: Simulation) -> Iterator[Packets]:
 
 
 def _plan(ward: Ward, result: Simulation) -> list[tuple[float, Callable[[], None]]]:
-    """Each attack and look-alike with its start."""
+    """Each attack and look-alike, with the time by which it must have added its packets."""
     settings, events = ward.settings, list[tuple[float, Callable[[], None]]]()
     families = {name: family for family, variants in ATTACKS.items() for name in variants}
     attacks, lookalikes = _candidates(settings, families)
@@ -103,7 +103,10 @@ def _plan(ward: Ward, result: Simulation) -> list[tuple[float, Callable[[], None
             rng = partial(Rng, settings.seed, f"{name} {repeat}", settings.plain and is_attack)
             is_abrupt = is_attack and settings.abrupt and not settings.learning and not events
             start = 0.0 if is_abrupt else _start(settings, f"{name} {repeat}", is_attack)
-            events.append((start, partial(run, ward.branch(rng(), replace(unused)), start, result)))
+            is_early = (ATTACKS[families[name]] if is_attack else LOOKALIKES)[name] in FROM_CAPTURE_START
+            events.append(
+                (0.0 if is_early else start, partial(run, ward.branch(rng(), replace(unused)), start, result))
+            )
             # Events run in order of time, but get their hosts in this order. A trial run shows which each one takes.
             trial = ward.branch(rng(), unused)
             trial.timeline = discarded

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,16 @@ from wardwatch.simulation.wire.payloads import PayloadStore
 
 _SLICE_PACKETS = 400_000
 _PACKETS_PER_CALL = 25  # with fewer in a slice, making recurring traffic takes longer than writing its packets
+
+
+Event = TypeVar("Event", bound=Callable[..., object])
+FROM_CAPTURE_START: set[object] = set()
+
+
+def from_capture_start(event: Event) -> Event:
+    """Marks an attack or look-alike that also adds packets before its start, as for a router that was always there."""
+    FROM_CAPTURE_START.add(event)
+    return event
 
 
 class Recurring(NamedTuple):

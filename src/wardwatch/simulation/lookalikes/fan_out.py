@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wardwatch.simulation import tcp
+from wardwatch.simulation import naming, tcp
 from wardwatch.simulation.conversations import come_up, fetch, fetch_plain, look_up, set_clock
 from wardwatch.simulation.datagrams import ping, report, resolve_absent, respond, udp
 from wardwatch.simulation.logins import FTP, RIGHT_LOGIN, Attempts
@@ -86,15 +86,11 @@ def discovery(ward: Ward, start: float) -> Hosts:
         times = rng.within(searches[0] + 0.005, rng.log(0.05, 2), len(peers) * copies)
         sport = None if from_ephemeral else services.SSDP
         udp(ward, times, np.resize(peers, len(times)), seeker, port, services.SSDP_FOUND, sport)
-        times = rng.within(time, 1, rng.count(3, 30))
-        questions, replies = services.dns(rng, len(times), domain=b"local")
-        udp(ward, times, changed(seeker, ttl=255), group("224.0.0.251"), services.MDNS, questions, services.MDNS)
-        told = rng.pick(seeker, group("224.0.0.251"))
-        responders = changed(rng.choices(peers, len(times)), ttl=255)
-        udp(ward, times + 0.03, responders, told, services.MDNS, replies, services.MDNS)
-        times = rng.within(time, 3, rng.count(3, 40))
-        names = services.netbios_query(rng, len(times))
-        udp(ward, times, seeker, ward.broadcast, services.NETBIOS, names, services.NETBIOS)
+        for at in rng.within(time, 1, rng.count(3, 30)):
+            owner = rng.choices(peers, 1)
+            naming.answer(ward, naming.ask(ward, at, seeker, naming.host_name(owner), "mdns"), owner, 0.03)
+        for at in rng.within(time, 3, rng.count(1, 13)):
+            naming.ask(ward, at, seeker, b"simulator", "netbios", tries=3)
     return join([seeker, peers[:5]])
 
 

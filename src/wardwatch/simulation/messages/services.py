@@ -4,13 +4,12 @@ import struct
 
 import numpy as np
 
+from wardwatch.simulation.messages import names
 from wardwatch.simulation.rng import Rng
 from wardwatch.simulation.wire.addresses import Array
 from wardwatch.simulation.wire.payloads import Padded, digits, prefixed, stamped
 
-DNS, DHCP_SERVER, DHCP_CLIENT, NTP, NETBIOS, SNMP, SYSLOG = 53, 67, 68, 123, 137, 161, 514
-SSDP, STUN, MDNS = 1900, 3478, 5353
-DISCOVER, OFFER, DHCP_REQUEST, DHCP_ACK = 1, 2, 3, 5
+DNS, NTP, NETBIOS, SNMP, SYSLOG, SSDP, STUN, MDNS, LLMNR = 53, 123, 137, 161, 514, 1900, 3478, 5353, 5355
 
 SSDP_SEARCH = (
     b'M-SEARCH * HTTP/1.1\r\nHOST: 239.255.255.250:1900\r\nMAN: "ssdp:discover"\r\nMX: 2\r\nST: ssdp:all\r\n\r\n'
@@ -22,8 +21,8 @@ SSDP_FOUND = (
 NTP_MONITOR_LIST = Padded(b"\x97\x00\x03\x2a\x00\x06\x00\x48", 440, "zeros")
 
 
-def dns(rng: Rng, count: int, addresses: int = 1, domain: bytes = b"ward.example") -> tuple[Array, Array]:
-    question = b"".join(prefixed(label, 1) for label in (b"h0000", *domain.split(b"."), b"")) + b"\x00\x01\x00\x01"
+def dns(rng: Rng, count: int, addresses: int = 1) -> tuple[Array, Array]:
+    question = names.question(b"h0000.ward.example", names.A)
     records = b"".join(b"\xc0\x0c" + struct.pack(">HHIHI", 1, 1, 300, 4, 0xC6336401 + n) for n in range(addresses))
     fields = (0, 2, rng.integers(0, 1 << 16, count)), (14, 4, digits(rng.counts(1, 9999, count)))
     return (
@@ -39,20 +38,6 @@ def ntp(epoch_times: Array) -> tuple[Array, Array]:
         stamped(b"\x23\x00\x06\xec" + bytes(44), (40, 8, stamps)),
         stamped(reply, *((offset, 8, stamps) for offset in (16, 24, 32, 40))),
     )
-
-
-def dhcp(kind: int, transaction: int, mac: int, ip: int, server: int, renews: bool = False) -> bytes:
-    serves = kind in (OFFER, DHCP_ACK)
-    fixed = struct.pack(">4BI4xII8x", 1 + serves, 1, 6, 0, transaction, ip * renews, ip * serves)
-    options = {53: bytes([kind])}
-    if serves:
-        options |= {54: server.to_bytes(4), 51: (7200).to_bytes(4), 3: server.to_bytes(4)}
-    else:
-        options |= {12: b"sim-%06x" % (mac & 0xFFFFFF), 55: b"\x01\x03\x06\x2a"}
-    if kind == DHCP_REQUEST and not renews:
-        options |= {50: ip.to_bytes(4), 54: server.to_bytes(4)}
-    listed = b"".join(bytes([code]) + prefixed(value, 1) for code, value in options.items())
-    return (fixed + mac.to_bytes(6) + bytes(202) + b"\x63\x82\x53\x63" + listed + b"\xff").ljust(300, b"\0")
 
 
 def snmp(rng: Rng, count: int, values: int = 1) -> tuple[Array, Array]:
@@ -78,12 +63,6 @@ def stun(rng: Rng, count: int) -> tuple[Array, Array]:
         stamped(b"\x00\x01\x00\x00" + cookie, transaction),
         stamped(b"\x01\x01\x00\x0c" + cookie + mapped, transaction),
     )
-
-
-def netbios_query(rng: Rng, count: int) -> Array:
-    name = bytes(ord("A") + half for byte in b"SIMULATOR".ljust(16) for half in divmod(byte, 16))
-    message = struct.pack(">6H", 0, 0x0110, 1, 0, 0, 0) + prefixed(name, 1) + b"\x00\x00\x20\x00\x01"
-    return stamped(message, (0, 2, rng.integer(0, 1 << 15) + np.arange(count) // 3))
 
 
 def rtp(rng: Rng, count: int, lengths: Array | int) -> Padded:

@@ -27,18 +27,21 @@ LINUX, WINDOWS, EMBEDDED = range(3)
 INITIAL_TTL = np.array([64, 128, 255])
 
 PREFIX_SHIFT = 56
-PREFIXES = np.array([0, 0xFD00_0057_0001_0001, 0xFD00_0057_0001_0002, 0xFF02 << 48], np.uint64).view(np.int64)
-LINK_V6, REMOTE_V6, GROUP_V6 = (index << PREFIX_SHIFT for index in (1, 2, 3))
+_PREFIXES = (0, 0xFD00_0057_0001_0001, 0xFD00_0057_0001_0002, 0xFF02 << 48, 0xFE80 << 48)
+PREFIXES = np.array(_PREFIXES, np.uint64).view(np.int64)
+LINK_V6, REMOTE_V6, GROUP_V6, _LINK_LOCAL = (index << PREFIX_SHIFT for index in (1, 2, 3, 4))
 INTERFACE_ID = (1 << PREFIX_SHIFT) - 1
 BROADCAST_MAC = (1 << 48) - 1
 GROUP_BIT = 1 << 40
 GROUP_MAC_V6 = 0x3333 << 32
 
 
+def packed(ip: int) -> bytes:
+    return ip.to_bytes(4) if ip < LINK_V6 else (_PREFIXES[ip >> PREFIX_SHIFT] << 64 | ip & INTERFACE_ID).to_bytes(16)
+
+
 def ip_text(ip: int) -> str:
-    if ip < LINK_V6:
-        return str(ipaddress.IPv4Address(ip))
-    return str(ipaddress.IPv6Address(int(PREFIXES[ip >> PREFIX_SHIFT]) % 2**64 << 64 | ip & INTERFACE_ID))
+    return str(ipaddress.ip_address(packed(ip)))
 
 
 def ips(*groups: Hosts) -> tuple[str, ...]:
@@ -66,6 +69,12 @@ def changed(hosts: Hosts, **fields: Any) -> Hosts:
     for name, values in fields.items():
         result[name] = values
     return result
+
+
+def link_local(hosts: Hosts) -> Hosts:
+    """The same machines by their addresses in fe80::/64."""
+    address = _LINK_LOCAL | hosts["ip"] & INTERFACE_ID
+    return changed(hosts, ip=address, hop=address)
 
 
 def on_link(hosts: Hosts) -> bool:

@@ -20,6 +20,7 @@ from wardwatch.simulation.wire.addresses import (
 from wardwatch.simulation.wire.packets import (
     ACK,
     ECHO,
+    ECHO_REPLY,
     ICMP,
     ICMP_V6,
     LINUX_OPTIONS,
@@ -169,6 +170,8 @@ def _ndp(out: Array, packet: Any) -> int:
     _put(out, 0, 4, (136 if advertises else 135) << 24)
     _put(out, 4, 4, (override | solicited) << 24 if advertises else 0)
     _put_v6(out, 8, packet.src.ip if advertises else packet.dst.ip)
+    if not packet.src.ip:  # a probe for a duplicate address must not name the sender's MAC
+        return 24
     _put(out, 24, 2, 0x0201 if advertises else 0x0101)
     _put(out, 26, 6, packet.subject if packet.subject else packet.src.mac)
     return 32
@@ -186,7 +189,8 @@ def _transport(out: Array, packet: Any, text: Array, filler: Array, v6: bool) ->
     elif packet.quoted:
         at = _icmp_error(out, packet)
     else:
-        at = _echo_header(out, packet, (128 if packet.kind == ECHO else 129) if v6 else packet.kind)
+        is_echo_v6 = v6 and packet.kind in (ECHO, ECHO_REPLY)
+        at = _echo_header(out, packet, (128 if packet.kind == ECHO else 129) if is_echo_v6 else packet.kind)
     _copy(out[at:], text[span.offset : span.offset + span.literal])
     _copy(out[at + span.literal :], filler[span.fill : span.fill + span.length - span.literal])
     return int(at + span.length)

@@ -32,8 +32,8 @@ PACKET = np.dtype(
         ("seq", "u4"),  # also the whole datagram's length in a first fragment, and the quoted one's in an ICMP error
         ("ack", "u4"),  # also the IP id that an ICMP error quotes
         ("ip_id", "i4"),
-        ("sport", "u2"),  # also an echo's id
-        ("dport", "u2"),  # also an echo's number
+        ("sport", "u2"),  # also an echo's id, and a router advertisement's hop limit and flags
+        ("dport", "u2"),  # also an echo's number, and a router's lifetime
         ("window", "u2"),
         ("fragment", "u2"),
         ("protocol", "u1"),
