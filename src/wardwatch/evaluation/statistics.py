@@ -1,13 +1,12 @@
 """Paired tests between detectors, and what they amount to in words."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 from statsmodels.stats.contingency_tables import mcnemar
-from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 from wardwatch.evaluation.measures import MEASURES
@@ -87,9 +86,10 @@ def rank_biserial(gaps: Floats) -> float | None:
 
 
 def holm(values: Sequence[float | None]) -> list[float | None]:
-    known = [value for value in values if value is not None]
-    corrected: Any = iter(multipletests(known, method="holm")[1].tolist() if known else ())
-    return [None if value is None else next(corrected) for value in values]
+    """Not statsmodels', which runs the garbage collector on every call: most of a small evaluation's time."""
+    known = np.sort([value for value in values if value is not None])
+    corrected = np.minimum(np.maximum.accumulate(known * np.arange(len(known), 0, -1)), 1)
+    return [None if value is None else float(corrected[np.searchsorted(known, value)]) for value in values]
 
 
 def _known(gaps: Floats) -> Floats:
