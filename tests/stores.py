@@ -17,6 +17,7 @@ class Cluster:
         self._user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
         if self._user:
             shutil.chown(folder, self._user)
+        self._run("createdb", "--version")  # it comes in another package than the server
         self._run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
 
     def start(self):
@@ -48,12 +49,16 @@ class Cluster:
 @pytest.fixture(scope="session")
 def postgres():
     """The running cluster. `with postgres.outage():` stops it for a while."""
+    pytest.importorskip("psycopg", exc_type=ImportError)
     found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     if not found:
-        pytest.skip("PostgreSQL is not installed")
+        pytest.skip("PostgreSQL's server is not installed")
     with tempfile.TemporaryDirectory(prefix="wardwatch-pg-") as folder:
-        cluster = Cluster(found[-1].parent, Path(folder))
-        cluster.start()
+        try:
+            cluster = Cluster(found[-1].parent, Path(folder))
+            cluster.start()
+        except (OSError, LookupError, subprocess.CalledProcessError) as error:
+            pytest.skip(f"PostgreSQL is only partly installed, or may not run here: {error}")
         yield cluster
         cluster.stop()
 

@@ -3,6 +3,7 @@
 import json
 import os
 import pwd
+import shlex
 import shutil
 import subprocess
 import sys
@@ -26,12 +27,14 @@ def run(*command, **options):
 
 
 @pytest.fixture(scope="module", params=["3.11", "3.13"])
-def site(request):
+def site(request, program):
     """A folder with an environment that holds the dependencies, installed with no index from a folder of wheels."""
     folders = os.environ.get("WARDWATCH_PYTHONS", "")
     python = shutil.which(f"python{request.param}", path=folders)
     if not python or os.geteuid():
         pytest.skip("needs root, and WARDWATCH_PYTHONS to list folders with python3.11 and python3.13")
+    program(python, f"{python} -c 'import ensurepip, venv'")
+    program("git", f"git -C {shlex.quote(str(REPOSITORY))} rev-parse")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o755)

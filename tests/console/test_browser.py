@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 from tests import attacks
 from tests.frames import in_order, write_pcap
@@ -22,7 +22,12 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="module")
 def browser(program):
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=FLAGS)
+        try:
+            browser = playwright.chromium.launch(executable_path=program("chromium"), args=FLAGS)
+            browser.new_page().close()
+        except Error as error:
+            pytest.skip(f"chromium cannot start: {error.message.splitlines()[0]}")
+        yield browser
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +16,7 @@ from wardwatch.training.answers import predict_table
 from wardwatch.training.prediction import SCHEMA, TREE
 from wardwatch.writing import for_spreadsheet, printable
 
-pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="gcc is not installed")
+pytestmark = pytest.mark.usefixtures("_compiler")
 
 HEADER = "size,Rate,proto,gap,bed,time\n"
 

@@ -15,10 +15,7 @@ from wardwatch.training.answers import predict_table
 from wardwatch.training.prediction import SCHEMA, TREE, Predictor
 from wardwatch.training.tables import train_on_table
 
-
-@pytest.fixture(autouse=True)
-def _compiler(program):
-    program("gcc")
+pytestmark = pytest.mark.usefixtures("_compiler")
 
 
 @pytest.fixture

@@ -30,6 +30,7 @@ def _weka(program):
     program("java")
     if not j48.JAR.exists():
         pytest.skip("Debian's weka is not installed")
+    program("java", f"java -cp {j48.JAR} weka.core.Version")
 
 
 def assert_same_tree(ours, theirs):

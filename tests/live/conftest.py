@@ -1,4 +1,6 @@
+import socket
 import subprocess
+from contextlib import ExitStack
 
 import pytest
 
@@ -7,8 +9,11 @@ from tests.live.network import Network
 
 @pytest.fixture
 def network(program):
-    program("ip")
-    if subprocess.run([program("unshare"), "--net", "true"], check=False, capture_output=True).returncode:
-        pytest.skip("making network namespaces takes root on Linux")
-    with Network() as made:
+    program("ip", "ip -json link show lo")
+    with ExitStack() as stack:
+        try:
+            made = stack.enter_context(Network())
+            made.server.socket(socket.AF_PACKET, socket.SOCK_RAW).close()
+        except (OSError, AttributeError, subprocess.CalledProcessError) as error:
+            pytest.skip(f"network namespaces, a veth pair and a packet socket take root on Linux: {error}")
         yield made

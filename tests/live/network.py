@@ -8,6 +8,8 @@ import subprocess
 import time
 from contextlib import ExitStack, contextmanager
 
+import pytest
+
 SERVER, DEVICE = "10.77.0.1", "10.77.0.2"
 SERVER_MAC, DEVICE_MAC = "02:77:00:00:00:01", "02:77:00:00:00:02"
 LINK = "ward0"
@@ -80,8 +82,11 @@ class Host:
 
 class Network(ExitStack):
     def __enter__(self):
-        self.server, self.device = Host(self), Host(self)
-        self.join()
+        with ExitStack() as unfinished:
+            unfinished.push(self)
+            self.server, self.device = Host(self), Host(self)
+            self.join()
+            unfinished.pop_all()
         return self
 
     def join(self):
@@ -99,5 +104,6 @@ class Network(ExitStack):
         """Start tcpdump at the server's end of the link."""
         command = "tcpdump", "-i", LINK, "-Z", "root", "-U", "--immediate-mode", "--nano", "-B", "65536", "-w", path
         recorder = self.server.start(*command, stderr=subprocess.PIPE)
-        assert b"listening on" in recorder.stderr.readline()
+        if "listening on" not in (said := recorder.stderr.readline().decode()):
+            pytest.skip(f"tcpdump cannot record here: {said}")
         return recorder

@@ -23,7 +23,7 @@ from wardwatch.traffic.stream import Stream
 @pytest.fixture
 def play(network, program, tmp_path):
     """Plays the ward's traffic, and returns tcpdump's recording of it."""
-    for name in (*ward.PROGRAMS, "tcpdump"):
+    for name in (*ward.PROGRAMS, "tcpdump", "ss", "setpriv"):
         program(name)
 
     def recorded():

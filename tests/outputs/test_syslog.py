@@ -4,7 +4,7 @@ import ssl
 import subprocess
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import pytest
@@ -48,6 +48,11 @@ class Rsyslog:
             action(type="omfile" file="{folder}/own")
         """)
         self.command = [program("rsyslogd"), "-n", "-f", folder / "conf", "-i", "NONE"]
+        # Without one of its modules rsyslog starts all the same, and leaves the port free.
+        with self.running(), socket.socket(type=self.kind) as spare, suppress(OSError):
+            spare.bind(("127.0.0.1", self.port))
+            said = (folder / "own").read_text().partition("\n")[0]
+            pytest.skip(f"rsyslog is only partly installed, and cannot listen for {transport}: {said}")
 
     @contextmanager
     def running(self):
@@ -55,7 +60,7 @@ class Rsyslog:
         own.write_text("")
         with subprocess.Popen(self.command) as process:
             try:
-                until(lambda: "] start" in own.read_text())
+                until(lambda: "] start" in own.read_text() or process.poll() is not None)
                 yield
             finally:
                 process.kill()

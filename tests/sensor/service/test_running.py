@@ -1,7 +1,6 @@
 """The real command on a pipe, through kills, a full disk and an outage."""
 
 import json
-import os
 import random
 import signal
 import socket
@@ -184,9 +183,8 @@ def test_events_wait_out_an_outage_even_across_a_kill(tmp_path, postgres):
     assert second.events[-1]["wardwatch"]["running"] is False
 
 
-def test_a_full_disk_loses_nothing(tmp_path):
-    if os.geteuid():
-        pytest.skip("mounting a small disk takes root")
+def test_a_full_disk_loses_nothing(program, tmp_path):
+    program("mount", "mkdir disk && mount -t tmpfs tmpfs disk && umount disk")
     disk = tmp_path / "disk"
     disk.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", disk], check=True)
