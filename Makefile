@@ -9,8 +9,10 @@ demo: .venv/installed
 	$(BIN)/wardwatch detect build/ward.pcap --store build/demo.db
 	@echo "\nTo open these incidents in the console:\n  $(BIN)/wardwatch console --store build/demo.db"
 
+# The tests start Python hundreds of times, so it keeps its bytecode even where the environment says not to.
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+		$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

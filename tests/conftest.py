@@ -1,11 +1,17 @@
+import gc
 import os
-import shutil
-import subprocess
-import sys
+from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.forking import Server
+from tests.programs import need
+
+# Libraries and the compiler make millions of objects that last, which Python would search for garbage over and over.
+gc.set_threshold(100_000)
 
 pytest_plugins = ["tests.stores"]
 
@@ -35,23 +41,36 @@ def data():
 @pytest.fixture(scope="session")
 def program():
     """Finds a system program, or skips the test."""
-
-    def find(name):
-        return shutil.which(name) or pytest.skip(f"{name} is not installed")
-
-    return find
+    return need
 
 
 @pytest.fixture(scope="session")
 def wardwatch():
-    """Runs the command as a user would."""
+    """Runs the command as a user would, in a process of its own."""
+    # Forks share their server's hash seed. With two servers in turn, output that follows a set's order still varies.
+    with Server() as one, Server() as other:
+        servers = cycle((one, other))
+        yield lambda *arguments, stdin=b"": next(servers).run(list(map(str, arguments)), stdin)
 
-    def run(*arguments, stdin=None):
-        command = [sys.executable, "-m", "wardwatch", *map(str, arguments)]
-        done = subprocess.run(command, input=stdin, capture_output=True, check=False)
-        return subprocess.CompletedProcess(command, done.returncode, done.stdout.decode(), done.stderr.decode())
 
-    return run
+@pytest.fixture
+def short_training(monkeypatch):
+    """A fifth of the DQN's episodes, for a test of what surrounds the agent and not of how well it learns."""
+    from wardwatch.learn.dqn import fit_agent
+
+    def briefly(stream, full):
+        return fit_agent(stream, replace(full, episodes=full.episodes // 5, epsilon_decay=full.epsilon_decay**5))
+
+    monkeypatch.setattr("wardwatch.learn.hybrid.fitting.fit_agent", briefly)
+
+
+def pytest_collection_modifyitems(items):
+    """A long file that began last would leave the other worker idle."""
+    items.sort(key=lambda item: not item.get_closest_marker("early"))
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_sessionfinish(session):

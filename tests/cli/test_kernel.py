@@ -38,6 +38,7 @@ def test_a_trees_reason_is_its_rule(tmp_path):
     assert predict_table(model, tmp_path / "a.csv", reasons=True)["reason"][2:4].to_list() == [None, "size is 40 (> 3)"]
 
 
+@pytest.mark.usefixtures("short_training")
 def test_it_is_the_hybrids_first_stage_in_a_file_and_in_the_estimator(tmp_path):
     rows, later = stream(400), stream(400, seed=1)
     rows.write_csv(tmp_path / "rows.csv")

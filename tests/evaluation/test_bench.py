@@ -55,6 +55,7 @@ def test_faulty_predictions_are_refused(tmp_path, change, message):
         evaluate(shuffled(), [], predictions={"made": tmp_path / "made.csv"})
 
 
+@pytest.mark.usefixtures("short_training")
 def test_any_competitor_gains_from_the_history_and_a_stream_is_resampled_by_runs():
     result = evaluate(stream(), ["c45+history", "c45", "logistic+dqn", "logistic+threshold"], time="when", folds=1)
     f1 = {card.name: card.measures["f1"].value for card in result.detectors}

@@ -29,6 +29,7 @@ def fits_of(monkeypatch, bench, detectors):
         return seen, bench.run(detectors, search=2)
 
 
+@pytest.mark.usefixtures("short_training")
 def test_scrambling_a_streams_test_rows_changes_no_model_and_no_setting(monkeypatch):
     table = stream(300).with_columns(service=pl.Series(["mqtt", "hl7"] * 150), drift=pl.col("noise").round(1) ** 2)
     random, later = np.random.default_rng(1), table[120:]

@@ -2,10 +2,14 @@
 
 import subprocess
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from tests.frames import udp_frame, write_pcap
 from tests.traffic.reading import flow_table
 from wardwatch.traffic.stream import Stream
+
+pytestmark = pytest.mark.early
 
 FIELDS = """
     frame.encap_type frame.protocols frame.len vlan.id ieee8021ad.id ip.src ip.dst ip.proto ip.id
@@ -17,11 +21,22 @@ FIELDS = """
 OPTIONS = ["ip.defragment:FALSE", "ipv6.defragment:FALSE", "tcp.desegment_tcp_streams:FALSE"]
 OPTIONS += ["tcp.analyze_sequence_numbers:FALSE"]
 OTHER_LINKS = {"fddi", "nflog", "bluetooth"}
+DIVIDER = "192.0.2.201", "192.0.2.202"
 
 
-def dissect(tshark, path):
-    command = [tshark, "-n", "-r", path, "-T", "fields", *(f"-o{o}" for o in OPTIONS), *(f"-e{f}" for f in FIELDS)]
-    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.splitlines()
+def dissect(paths, folder):
+    """Each capture's lines. tshark takes longer to start than to read one, so it gets all in one file."""
+    divider = write_pcap(folder / "divider.pcap", [(0, udp_frame(*DIVIDER, 9, 9, b""))])
+    joined = folder / "joined.pcapng"
+    subprocess.run(["mergecap", "-a", "-w", joined, *(part for path in paths for part in (path, divider))], check=True)
+    command = ["tshark", "-n", "-r", joined, "-T", "fields", *(f"-o{o}" for o in OPTIONS), *(f"-e{f}" for f in FIELDS)]
+    lines = []
+    for line in subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines():
+        if "\t".join(DIVIDER) in line:
+            yield lines
+            lines = []
+        else:
+            lines.append(line)
 
 
 def key(src, dst, src_port, dst_port, protocol, vlan):
@@ -86,17 +101,16 @@ def measured(path):
     return stream.packets, {flow: (packets[flow], sizes[flow]) for flow in packets}
 
 
-def test_packets_and_flows_agree_on_every_public_capture(data, program):
-    tshark = program("tshark")
+def test_packets_and_flows_agree_on_every_public_capture(data, program, tmp_path):
+    program("tshark"), program("mergecap")
     paths = sorted(path for path in (data / "captures").rglob("*") if {".pcap", ".pcapng", ".cap"} & set(path.suffixes))
     assert paths
     differences, totals = {}, Counter()
-    with ThreadPoolExecutor(2) as pool:
-        for path, lines in zip(paths, pool.map(lambda path: dissect(tshark, path), paths), strict=True):
-            (records, flows), (our_records, our_flows) = expected(lines), measured(path)
-            totals.update(captures=1, packets=records, flows=len(flows))
-            if records != our_records or flows != our_flows:
-                only = [list(a.items() - b.items())[:3] for a, b in ((flows, our_flows), (our_flows, flows))]
-                differences[str(path.relative_to(data))] = records, our_records, *only
+    for path, lines in zip(paths, dissect(paths, tmp_path), strict=True):
+        (records, flows), (our_records, our_flows) = expected(lines), measured(path)
+        totals.update(captures=1, packets=records, flows=len(flows))
+        if records != our_records or flows != our_flows:
+            only = [list(a.items() - b.items())[:3] for a, b in ((flows, our_flows), (our_flows, flows))]
+            differences[str(path.relative_to(data))] = records, our_records, *only
     print(dict(totals))
     assert not differences

@@ -4,8 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from wardwatch.protocols.applications import APPLICATIONS
 from wardwatch.traffic.layers import REASONS
+
+pytestmark = pytest.mark.early
 
 
 def mutate(folder, rounds, checked):
