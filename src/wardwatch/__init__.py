@@ -8,14 +8,14 @@ from wardwatch.extras import naming_extras
 # Each name is imported on first use, so that `import wardwatch` loads neither Numba nor scikit-learn.
 _HOMES = {
     "Bench": "wardwatch.evaluation.bench",
-    "C45Classifier": "wardwatch.learn.c45",
+    "C45Classifier": "wardwatch.learn.c45.classifier",
     "Competitor": "wardwatch.evaluation.competitors",
     "Feed": "wardwatch.training.feed",
-    "HybridClassifier": "wardwatch.learn.hybrid",
+    "HybridClassifier": "wardwatch.learn.hybrid.classifier",
     "Incident": "wardwatch.incidents",
     "InputError": "wardwatch.errors",
-    "NystromClassifier": "wardwatch.learn.kernel",
-    "NystromTransformer": "wardwatch.learn.kernel",
+    "NystromClassifier": "wardwatch.learn.kernel.classifier",
+    "NystromTransformer": "wardwatch.learn.kernel.transformer",
     "detect": "wardwatch.sensor.pipeline",
     "evaluate": "wardwatch.evaluation.bench",
     "load_model": "wardwatch.model.file",

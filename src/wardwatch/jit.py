@@ -15,6 +15,7 @@ from numba import types
 from numba.core import event
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, UserProvidedCacheLocator
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -51,6 +52,13 @@ def _inner(function: Function, **options: bool) -> Function:
     template = dispatcher.get_call_template
     dispatcher.get_call_template = lambda given, named: template(tuple(map(types.unliteral, given)), named)
     return cast(Function, dispatcher)
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Numba compiles anew for each layout and for read-only arrays, so it is only ever shown one kind."""
+    view = (array if array.flags.c_contiguous and array.flags.aligned else array.copy()).view()
+    view.setflags(write=False)
+    return view
 
 
 def _prefetch(typing: Any, place: Any, offset: Any) -> Any:

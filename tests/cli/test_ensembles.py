@@ -9,7 +9,7 @@ import pytest
 
 from tests.evaluation.tables import shuffled
 from wardwatch import InputError, load_model
-from wardwatch.cli.train import Balance, FirstStage, Kind, train
+from wardwatch.cli.train import train
 from wardwatch.evaluation.competitors import BUILT_IN
 from wardwatch.evaluation.fitting import fit
 from wardwatch.evaluation.report.tables import _setting
@@ -48,7 +48,7 @@ def test_train_then_predict_without_the_libraries_and_explain(wardwatch, rows, t
     assert "Ensemble classes: 60 boosted trees with " in wardwatch("explain", model).stdout
 
 
-@pytest.mark.parametrize("kind", [Kind.C45, Kind.KERNEL])
+@pytest.mark.parametrize("kind", ["c45", "kernel"])
 @pytest.mark.parametrize("at", [0, 1])
 def test_the_settings_that_a_search_reports_train_the_same_model(kind, at, rows, tmp_path):
     competitor, table = BUILT_IN[kind], read_labelled([rows])
@@ -60,7 +60,7 @@ def test_the_settings_that_a_search_reports_train_the_same_model(kind, at, rows,
 
 def test_the_hybrid_follows_a_forest(tmp_path):
     shuffled(39).write_csv(rows := tmp_path / "rows.csv")  # too few for an agent to be trained
-    train(tmp_path / "model", [rows], first_stage=FirstStage.FOREST, searched="n_estimators=5", balance=Balance.NONE)
+    train(tmp_path / "model", [rows], first_stage="forest", searched="n_estimators=5", balance="none")
     model = load_model(tmp_path / "model")
     assert (model.kind, model.forests["classes"].n_trees) == ("hybrid", 5)
     assert model.trained_on["preparation"]["forest"]["options"]["class_weight"] is None
@@ -85,17 +85,17 @@ def test_a_sample_of_a_large_table_keeps_the_classes_true_shares(library, tmp_pa
         ({"searched": "max_depth=3"}, "c45 has no setting 'max_depth', only confidence"),
         ({"searched": "confidence=2"}, "confidence must be a number above 0, up to 0.5"),
         ({"searched": "balance=even"}, "balance must be one of"),
-        ({"kind": Kind.KERNEL, "searched": "C=big"}, "C must be a number"),
-        ({"kind": Kind.AUTO, "searched": "max_depth=3"}, "any --kind but auto"),
-        ({"kind": Kind.FOREST, "searched": "depth=3"}, "forest has no setting 'depth'; it has n_estimators"),
-        ({"kind": Kind.XGBOOST, "searched": "max_depth=deep"}, "max_depth must be a whole number from 1 to 16"),
-        ({"kind": Kind.XGBOOST, "searched": "8"}, "give NAME=VALUE pairs"),
-        ({"kind": Kind.FOREST, "first_stage": FirstStage.XGBOOST}, "--first-stage applies to the hybrid"),
+        ({"kind": "kernel", "searched": "C=big"}, "C must be a number"),
+        ({"kind": "auto", "searched": "max_depth=3"}, "any --kind but auto"),
+        ({"kind": "forest", "searched": "depth=3"}, "forest has no setting 'depth'; it has n_estimators"),
+        ({"kind": "xgboost", "searched": "max_depth=deep"}, "max_depth must be a whole number from 1 to 16"),
+        ({"kind": "xgboost", "searched": "8"}, "give NAME=VALUE pairs"),
+        ({"kind": "forest", "first_stage": "xgboost"}, "--first-stage applies to the hybrid"),
         ({"max_size": "64KB"}, "apply to --kind auto"),
-        ({"kind": Kind.AUTO, "max_size": "64"}, "such as 64KB"),
-        ({"kind": Kind.AUTO, "max_latency": "0us"}, "above 0"),
-        ({"kind": Kind.AUTO, "data": [], "simulate": 1}, "auto applies to tables"),
-        ({"first_stage": FirstStage.FOREST, "data": [], "simulate": 1}, "forest applies to tables"),
+        ({"kind": "auto", "max_size": "64"}, "such as 64KB"),
+        ({"kind": "auto", "max_latency": "0us"}, "above 0"),
+        ({"kind": "auto", "data": [], "simulate": 1}, "auto applies to tables"),
+        ({"first_stage": "forest", "data": [], "simulate": 1}, "forest applies to tables"),
     ],
 )
 def test_options_that_do_not_fit_are_refused(options, fault, rows, tmp_path):

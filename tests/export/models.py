@@ -8,7 +8,8 @@ import numpy as np
 from wardwatch.learn.forest.fitting import fit_forest
 from wardwatch.learn.forest.settings import ForestSettings
 from wardwatch.learn.hybrid.trees import fit_tree
-from wardwatch.learn.kernel import KernelSettings, fit_kernel
+from wardwatch.learn.kernel.fitting import fit_kernel
+from wardwatch.learn.kernel.settings import KernelSettings
 from wardwatch.learn.novelty import fit_novelty
 from wardwatch.model.agent import THRESHOLD, Agent
 from wardwatch.model.detector import Feature, Model

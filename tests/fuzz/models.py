@@ -16,7 +16,8 @@ from tests.model.test_file import rewritten
 from tests.traffic.mutation import mutated
 from wardwatch.learn.forest.fitting import fit_forest
 from wardwatch.learn.forest.settings import ForestSettings
-from wardwatch.learn.kernel import KernelSettings, fit_kernel
+from wardwatch.learn.kernel.fitting import fit_kernel
+from wardwatch.learn.kernel.settings import KernelSettings
 from wardwatch.model.detector import Allowance
 from wardwatch.model.file import load_model, save_model
 

@@ -16,9 +16,11 @@ from threadpoolctl import threadpool_limits
 
 from tests.learn.kernels import reference, wustl_split
 from wardwatch import NystromClassifier, NystromTransformer
-from wardwatch.learn.kernel import KernelSettings, fit_kernel, fitting, landmarks
+from wardwatch.learn.kernel import fitting, landmarks
+from wardwatch.learn.kernel.fitting import fit_kernel
 from wardwatch.learn.kernel.maps import fourier_map
 from wardwatch.learn.kernel.samples import thinned
+from wardwatch.learn.kernel.settings import KernelSettings
 from wardwatch.model.detector import Feature
 from wardwatch.model.kernel import ARRAYS
 

@@ -114,5 +114,5 @@ def test_arrays_that_are_no_model_are_refused(change):
 
 
 def test_the_model_and_its_settings_load_without_scikit_learn():
-    code = "import sys; from wardwatch.learn.kernel import KernelSettings; sys.exit('sklearn' in sys.modules)"
+    code = "import sys; from wardwatch.learn.kernel.settings import KernelSettings; sys.exit('sklearn' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.evaluation.tables import shuffled
 from wardwatch import InputError
-from wardwatch.cli.train import Kind, train
+from wardwatch.cli.train import train
 from wardwatch.learn.forest.settings import ForestSettings
 from wardwatch.model.file import load_model, model_to_bytes, save_model
 from wardwatch.model.rules import describe
@@ -47,7 +47,7 @@ def only(monkeypatch, *names):
 
 
 def test_the_best_is_refitted_and_does_better_than_a_tree_on_new_rows(table, tmp_path):
-    train(tmp_path / "model", [tmp_path / "rows.csv"], Kind.AUTO)
+    train(tmp_path / "model", [tmp_path / "rows.csv"], "auto")
     model, later = load_model(tmp_path / "model"), read(checkered(2000, seed=1), tmp_path)
     ours, trees = (
         np.mean(Predictor(one).decide(later.rows).classes == later.labels)

@@ -1,10 +1,9 @@
 """`wardwatch export`"""
 
 import logging
-from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -13,14 +12,9 @@ from wardwatch.errors import InputError
 log = logging.getLogger(__name__)
 
 
-class Runtime(StrEnum):
-    C = "c"
-    ONNX = "onnx"
-
-
 def export(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model that was trained on a table.")],
-    to: Annotated[Runtime, typer.Option(help="C99 source with no heap, or an ONNX graph.")],
+    to: Annotated[Literal["c", "onnx"], typer.Option(help="C99 source with no heap, or an ONNX graph.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")],
 ) -> None:
     """Write a table's model for another runtime, with a note of its inputs."""

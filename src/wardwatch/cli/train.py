@@ -2,13 +2,12 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 import typer
 
 from wardwatch.cli import options
-from wardwatch.cli.train_choices import Balance, FirstStage, Kind, Landmarks, Preset
-from wardwatch.cli.train_settings import agent_settings, forest_settings, kernel_settings, pasted_settings
+from wardwatch.cli.train_settings import Balance, agent_settings, forest_settings, kernel_settings, pasted_settings
 from wardwatch.cli.train_tables import train_on_tables
 from wardwatch.errors import InputError
 from wardwatch.tables.formats import is_capture
@@ -17,21 +16,14 @@ from wardwatch.writing import whole_file
 
 log = logging.getLogger(__name__)
 
-
-def _step(text: str, *names: str, **limits: Any) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel="Preparing a table's rows", **limits)
-
-
-def _agent(text: str, *names: str, **limits: Any) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel="The hybrid's second stage", **limits)
+Kind = Literal["hybrid", "c45", "kernel", "forest", "xgboost", "auto"]
+FirstStage = Literal["c45", "kernel", "forest", "xgboost"]
+Landmarks = Literal["uniform", "kmeans", "leverage", "qi-awns"]
+Preset = Literal["default", "paper"]
 
 
-def _kernel(text: str, *names: str, **limits: Any) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel="A kernel model", **limits)
-
-
-def _budget(text: str, *names: str, **limits: Any) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel="A budget for --kind auto", **limits)
+_step, _agent = options.panel("Preparing a table's rows"), options.panel("The hybrid's second stage")
+_kernel, _budget = options.panel("A kernel model"), options.panel("A budget for --kind auto")
 
 
 def train(
@@ -44,8 +36,8 @@ def train(
     ] = None,
     kind: Annotated[
         Kind, typer.Option(help="The kind of detector. `auto` compares several and keeps the best.")
-    ] = Kind.HYBRID,
-    first_stage: Annotated[FirstStage, typer.Option(help="The hybrid's first stage.")] = FirstStage.C45,
+    ] = "hybrid",
+    first_stage: Annotated[FirstStage, typer.Option(help="The hybrid's first stage.")] = "c45",
     simulate: Annotated[int, typer.Option(min=0, max=100_000, help="Also train on this many simulated wards.")] = 0,
     flow_logs: Annotated[bool, typer.Option("--flow-logs", help="With --simulate alone: fit for flow logs.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="The seed of every random step, and of the first ward.")] = 0,
@@ -78,7 +70,7 @@ def train(
     gamma: Annotated[float | None, _kernel("The RBF kernel's width parameter.")] = None,
     penalty: Annotated[float | None, _kernel("The inverse strength of the regularisation.", "-C")] = None,
     percentile: Annotated[float | None, _kernel("Keep this percentage of the inputs, by their ANOVA F.")] = None,
-    preset: Annotated[Preset, _agent("`paper` is the published agent, for tables.")] = Preset.DEFAULT,
+    preset: Annotated[Preset, _agent("`paper` is the published agent, for tables.")] = "default",
     rewards: Annotated[
         str | None, _agent("For a hit, a quiet benign row, a miss and a false alarm.", metavar="2,1,-3,-1")
     ] = None,
@@ -99,31 +91,31 @@ def train(
     if tables and leave_out:
         raise InputError("--leave-out applies to captures, not to tables")
     for_tables = (label, benign, classes, time, device, keep, drop, deduplicate, impute, select, all_columns)
-    if not tables and (any(for_tables) or balance not in (None, Balance.NONE)):
+    if not tables and (any(for_tables) or balance not in (None, "none")):
         raise InputError("the options for reading and preparing a table do not apply to captures")
-    if kind != Kind.HYBRID and (no_fallback or (preset, rewards, opening, gate) != (Preset.DEFAULT, None, None, None)):
+    if kind != "hybrid" and (no_fallback or (preset, rewards, opening, gate) != ("default", None, None, None)):
         raise InputError(f"the options for the second stage do not apply to --kind {kind}")
-    if not tables and (preset == Preset.PAPER or rewards is not None):
+    if not tables and (preset == "paper" or rewards is not None):
         raise InputError("--preset paper and --rewards apply to tables, not to captures")
-    settings = agent_settings(preset.value, rewards, opening, gate, seed)
-    if kind != Kind.HYBRID and first_stage not in (FirstStage.C45, kind.value):
-        alone = "a kernel model" if first_stage == FirstStage.KERNEL else "an ensemble"
+    settings = agent_settings(preset, rewards, opening, gate, seed)
+    if kind != "hybrid" and first_stage not in ("c45", kind):
+        alone = "a kernel model" if first_stage == "kernel" else "an ensemble"
         raise InputError(f"--first-stage applies to the hybrid; for {alone} alone, use --kind {first_stage}")
-    first = first_stage.value if kind == Kind.HYBRID else kind.value
-    if not tables and first not in (Kind.C45, Kind.KERNEL):
+    first = first_stage if kind == "hybrid" else kind
+    if not tables and first not in ("c45", "kernel"):
         raise InputError(f"{first} applies to tables; on captures and flow logs, stage 1 is c45 or kernel")
-    if kind != Kind.AUTO and (max_size, max_latency) != (None, None):
+    if kind != "auto" and (max_size, max_latency) != (None, None):
         raise InputError("--max-size and --max-latency apply to --kind auto")
-    if searched is not None and (kind == Kind.AUTO or not tables):
+    if searched is not None and (kind == "auto" or not tables):
         raise InputError("--settings applies to tables, with any --kind but auto")
     pasted = pasted_settings(first, searched)
-    balancing = balance.value if balance else pasted.get("balance", "none")
+    balancing = balance or pasted.get("balance", "none")
     pasted.pop("balance", None)
-    tree = pasted if first == Kind.C45 else {}
-    forest = forest_settings(first, pasted, balance == Balance.NONE) if first in (Kind.FOREST, Kind.XGBOOST) else None
-    asked = {"landmarks": landmarks and landmarks.value, "n_components": components, "gamma": gamma, "C": penalty}
+    tree = pasted if first == "c45" else {}
+    forest = forest_settings(first, pasted, balance == "none") if first in ("forest", "xgboost") else None
+    asked = {"landmarks": landmarks, "n_components": components, "gamma": gamma, "C": penalty}
     asked |= {"percentile": percentile, "pool": pool}
-    kernel = kernel_settings(first == Kind.KERNEL, bool(tables), asked, seed, pasted)
+    kernel = kernel_settings(first == "kernel", bool(tables), asked, seed, pasted)
 
     from wardwatch.model.file import save_model
     from wardwatch.model.rules import parts
@@ -136,7 +128,7 @@ def train(
             steps = {"deduplicate": deduplicate, "impute": impute, "select": select, "seed": seed, **tree}
             steps |= {"balance": balancing, "kernel": kernel, "forest": forest}
             plan = {"settings": settings, "fallback": not no_fallback, "select": not all_columns}
-            model = train_on_tables(tables, reading, kind.value, steps, plan, max_size, max_latency)
+            model = train_on_tables(tables, reading, kind, steps, plan, max_size, max_latency)
         else:
             from wardwatch.cli.progress import progress_bar
             from wardwatch.training.captures import readings, train_on_captures
@@ -147,7 +139,7 @@ def train(
                     paths,
                     wards,
                     show,
-                    kind.value,
+                    kind,
                     leave_out=leave_out or (),
                     settings=settings,
                     fallback=not no_fallback,

@@ -3,15 +3,16 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from wardwatch.cli.train_choices import Balance
 from wardwatch.errors import InputError
 
 if TYPE_CHECKING:
     from wardwatch.learn.dqn import Settings
     from wardwatch.learn.forest.settings import ForestSettings
     from wardwatch.learn.kernel.settings import KernelSettings
+
+Balance = Literal["none", "smote", "weights"]
 
 _SEARCHED = {"c45": ("confidence", "min_leaf", "balance"), "kernel": ("gamma", "C", "landmarks", "balance")}
 
@@ -29,8 +30,8 @@ def pasted_settings(stage: str, text: str | None) -> dict[str, Any]:
         raise InputError(f"--settings: {stage} has no setting {unknown[0]!r}, only {', '.join(_SEARCHED[stage])}")
     if stage not in _SEARCHED and "balance" in options:
         raise InputError(f"--settings: {stage} has class_weight, not balance")
-    if options.get("balance", "none") not in list(Balance):
-        raise InputError(f"--settings: balance must be one of {', '.join(Balance)}")
+    if options.get("balance", "none") not in get_args(Balance):
+        raise InputError(f"--settings: balance must be one of {', '.join(get_args(Balance))}")
     for name, most in (("confidence", 0.5), ("min_leaf", 10**9)):
         if name in options and not (isinstance(given := options[name], int | float) and 0 < given <= most):
             raise InputError(f"--settings: {name} must be a number above 0, up to {most:,}")

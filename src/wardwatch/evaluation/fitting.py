@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from wardwatch.evaluation.answers import Answers
 from wardwatch.evaluation.competitors import Competitor
 from wardwatch.evaluation.estimators import FittedEstimator
-from wardwatch.evaluation.subsampling import subsample
 from wardwatch.learn.dqn import Progress, Settings, Stream
 from wardwatch.learn.hybrid.fitting import Plan, fit_second_stage
 from wardwatch.learn.hybrid.folds import Picks, out_of_fold
+from wardwatch.learn.sampling import in_proportion
 from wardwatch.model.file import model_to_bytes
 from wardwatch.model.hybrid import DecisionRule
 from wardwatch.tables.table import Column, LabelledTable
@@ -53,7 +53,9 @@ def fit(competitor: Competitor, training: LabelledTable, settings: Mapping[str, 
     def fit_stage(table: LabelledTable) -> Stage:
         if competitor.kind:
             return _Product(competitor.kind, table, settings, seed)
-        picks = _sample(table.labels, competitor.most_rows, seed)
+        picks: Picks | slice = slice(None)
+        if competitor.most_rows is not None and len(table) > competitor.most_rows:
+            picks = in_proportion(table.labels, competitor.most_rows, _FEWEST_SAMPLED, np.random.default_rng(seed))
         estimator = competitor.estimator(settings, seed)
         return FittedEstimator(estimator, table.rows[picks], table.labels[picks], table.columns, len(table.classes))
 
@@ -143,10 +145,3 @@ class _Supervised:
 
 def _states(probabilities: Rows, slots: NDArray[Any] | None) -> Rows:
     return Stream(probabilities, None, np.zeros(len(probabilities)), slots).states("history").astype(np.float64)
-
-
-def _sample(labels: NDArray[np.int32], most: int | None, seed: int) -> Picks | slice:
-    """About `most` rows in the classes' own shares, but no class is thinned to nothing."""
-    if most is None or len(labels) <= most:
-        return slice(None)
-    return subsample(labels, np.maximum(np.bincount(labels) * most / len(labels), _FEWEST_SAMPLED), seed)

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.evaluation.results import Estimate
+from wardwatch.learn.sampling import RESAMPLES, bootstrap
 
 Floats = NDArray[np.float64]
 
-RESAMPLES = 2000
 FEWEST_UNITS = 5
 
 
@@ -18,7 +18,7 @@ def resample(units: int, seed: int) -> Floats:
 
     Multiply it with (units, sums) to get each resample's sums. Detectors that share it are paired.
     """
-    drawn = np.random.default_rng(seed).multinomial(units, np.full(units, 1 / units), RESAMPLES)
+    drawn = bootstrap(units, np.random.default_rng(seed))
     # A handful of units cannot show their own spread.
     return np.vstack((np.ones(units), drawn if units >= FEWEST_UNITS else np.zeros_like(drawn)))
 

@@ -1,6 +1,5 @@
 """One competitor on one fold: the search and the fit, which get no test row, and then a single scoring."""
 
-import logging
 import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,6 +23,7 @@ from wardwatch.evaluation.tallies import measures, pooled, tally
 from wardwatch.tables.table import LabelledTable
 from wardwatch.training.audit import screened
 from wardwatch.training.preparation import Rows
+from wardwatch.training.tables import quiet_log
 
 _WARMING_ROWS = 30  # of each class
 
@@ -147,13 +147,7 @@ def _warm_up(competitor: Competitor, training: LabelledTable) -> None:
 
 @contextmanager
 def quiet() -> Iterator[list[warnings.WarningMessage]]:
-    """What training says of each of many fits would bury the result. Libraries' warnings become its notes."""
-    logger = logging.getLogger("wardwatch.training")
-    level = logger.level
-    logger.setLevel(logging.WARNING)
-    try:
-        with warnings.catch_warnings(record=True) as warned:
-            warnings.simplefilter("always", UserWarning)
-            yield warned
-    finally:
-        logger.setLevel(level)
+    """Libraries' warnings are gathered, to become a result's notes."""
+    with quiet_log(), warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always", UserWarning)
+        yield warned

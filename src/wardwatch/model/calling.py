@@ -9,7 +9,7 @@ import numpy as np
 from numba import types
 from numba.core.cgutils import alloca_once, raw_memcpy
 from numba.extending import intrinsic
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from wardwatch.jit import LINE
 
@@ -31,13 +31,6 @@ def entry(kernel: Any, *signature: Any) -> Callable[..., Any]:
     """
     compiled: Callable[..., Any] = kernel.compile(signature)
     return compiled
-
-
-def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """Numba compiles anew for each layout and for read-only arrays, so it is only ever shown one kind."""
-    view = (array if array.flags.c_contiguous and array.flags.aligned else array.copy()).view()
-    view.setflags(write=False)
-    return view
 
 
 def on_stack(shape: tuple[int, ...], dtype: DTypeLike | None = None) -> Any:

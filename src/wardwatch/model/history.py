@@ -36,7 +36,7 @@ HISTORY = np.dtype(
 
 # What a state holds: stage 1's output and novelty; those and the history; or the published agent's three inputs.
 STATES = ("row", "history", "paper")
-ROW, WITH_HISTORY, PAPER = range(len(STATES))
+WITH_HISTORY, PAPER = STATES.index("history"), STATES.index("paper")
 
 # The share of a fading value that is left after a row.
 AVERAGES_KEEP = tuple(0.5 ** (1 / rows) for rows in AVERAGE_HALF_LIVES)

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wardwatch.model.calling import read_only
+from wardwatch.jit import read_only
 from wardwatch.model.checks import check_picks, check_rows, check_width
 from wardwatch.model.scoring import FORK, MISSING, NODE, Layout, branch_of, scorer
 from wardwatch.model.top_splits import LEAST_SHARE, heaviest, top_splits_of

@@ -14,7 +14,7 @@ from wardwatch.errors import InputError
 from wardwatch.tables.cells import SAMPLE, Block, block_of, decimal_mark
 from wardwatch.tables.chunks import Chunk, Pages
 from wardwatch.tables.delimited import Delimited
-from wardwatch.tables.formats import is_table_name
+from wardwatch.tables.formats import is_table_name, visible_files
 from wardwatch.tables.header import HEAD_ROWS, check_width, header_row
 from wardwatch.tables.margins import without_margins
 from wardwatch.tables.sheet import Sheet, Strays
@@ -85,10 +85,7 @@ def _ahead(blocks: Iterator[Block]) -> Iterator[Block]:
 
 
 def _tables_in(folder: Path) -> list[Path]:
-    def is_hidden(file: Path) -> bool:
-        return any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
-
-    files = sorted(file for file in folder.rglob("*") if is_table_name(file) and file.is_file() and not is_hidden(file))
+    files = [file for file in visible_files(folder) if is_table_name(file) and file.is_file()]
     if not files:
         raise InputError(f"{folder}: the folder holds no .csv, .tsv, .parquet or .xlsx file")
     return files

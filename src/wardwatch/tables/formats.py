@@ -12,6 +12,12 @@ def is_table_name(path: Path) -> bool:
     return bool(_TABLE.search(path.name))
 
 
+def visible_files(folder: Path) -> list[Path]:
+    """At any depth and in order of name, without hidden files and an open workbook's lock."""
+    files = (file for file in sorted(folder.rglob("*")) if not file.is_dir())
+    return [file for file in files if not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)]
+
+
 def is_capture(path: Path) -> bool:
     """By its name, or by its first bytes where the name does not say."""
     if _CAPTURE.search(path.name) or is_table_name(path) or not path.is_file():

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from wardwatch.jit import inlined, kernel
+from wardwatch.jit import inlined, kernel, read_only
 
 _TYPES = tuple(map(np.dtype, (np.int8, np.int16, np.int32, np.float32, np.float64)))
 _MOST_DECIMALS = 9
@@ -25,7 +25,7 @@ class Packed(NamedTuple):
     @classmethod
     def of(cls, values: NDArray[np.float64]) -> Self:
         """The two zeros may become one."""
-        values, whole = _read_only(np.ascontiguousarray(values)), np.empty(len(values), np.int32)
+        values, whole = read_only(values), np.empty(len(values), np.int32)
         scale, size = _scale_to_whole(values, whole)
         for kind in _TYPES[:3]:
             if size < (limit := 1 << 8 * kind.itemsize - 1):
@@ -58,7 +58,7 @@ class PackedRows:
     """Stands in for a (rows, columns) array of floats that is only indexed, which gives plain arrays."""
 
     def __init__(self, content: NDArray[np.uint8], forms: NDArray[np.void], count: int) -> None:
-        self._content, self._forms, self.shape = _read_only(content), forms, (count, len(forms))
+        self._content, self._forms, self.shape = read_only(content), forms, (count, len(forms))
 
     @classmethod
     def of(cls, columns: Iterable[NDArray[np.float64]], count: int, width: int) -> Self:
@@ -113,13 +113,6 @@ def cell(store: Store, form: Any, row: int) -> Any:
         return store.float64[at] if kind == 4 else store.float32[at]
     whole = store.int8[at] if kind == 0 else store.int16[at] if kind == 1 else store.int32[at]
     return np.nan if whole == -1 << (8 << kind) - 1 else whole / form["scale"]
-
-
-def _read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """Numba would compile once more for arrays that can be written."""
-    view = array.view()
-    view.setflags(write=False)
-    return view
 
 
 @kernel

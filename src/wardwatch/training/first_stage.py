@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.errors import InputError
-from wardwatch.learn import kernel as kernels
 from wardwatch.learn.c45.fitting import Settings, fit_c45
 from wardwatch.learn.c45.records import Records, cases_of
 from wardwatch.learn.forest.fitting import fit_forest
@@ -73,7 +72,9 @@ def fit_first_stage(
     shares = np.bincount(labels)[ready.labels] / np.bincount(ready.labels)[ready.labels] if is_weighted else None
     try:
         if kernel:
-            return FirstStage(kernels.fit_kernel(*given, kernel, shares), chosen, fill, sample)
+            from wardwatch.learn.kernel.fitting import fit_kernel  # which loads scikit-learn
+
+            return FirstStage(fit_kernel(*given, kernel, shares), chosen, fill, sample)
         if forest:
             forest = forest.but(class_weight="balanced") if steps.balance == "weights" else forest
             return FirstStage(fit_forest(*given, forest, steps.seed, shares), chosen, fill, sample)

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.detections import MODELLED
-from wardwatch.learn.c45 import C45Classifier
-from wardwatch.learn.kernel import KernelSettings, fit_kernel
+from wardwatch.learn.c45.classifier import C45Classifier
+from wardwatch.learn.kernel.fitting import fit_kernel
+from wardwatch.learn.kernel.settings import KernelSettings
 from wardwatch.learn.novelty import fit_novelty
 from wardwatch.model.agent import THRESHOLD
 from wardwatch.model.detector import Model, Scorer

@@ -2,6 +2,8 @@
 
 import json
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
@@ -134,3 +136,15 @@ def summary(table: LabelledTable) -> list[str]:
         *(["--keep COL brings a column back"] if by_reason else []),
         f"order: {table.order}" if table.ordered else f"history is off: {table.order}",
     ]
+
+
+@contextmanager
+def quiet_log() -> Iterator[None]:
+    """What training says of each of many fits would bury the result, or be taken for news of the final model."""
+    logger = logging.getLogger("wardwatch.training")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

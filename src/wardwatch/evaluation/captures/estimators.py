@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 from wardwatch.errors import InputError
 from wardwatch.evaluation.competitors import Competitor
 from wardwatch.evaluation.estimators import probabilities_of
-from wardwatch.evaluation.subsampling import subsample
+from wardwatch.learn.sampling import subsample
 from wardwatch.sensor.first_stage import tree_name
 from wardwatch.training.examples import View
 from wardwatch.training.fitting import AT_THRESHOLD, Weighted
@@ -37,7 +37,7 @@ def fit_estimator(
     rows, labels, weights = weighted
     if competitor.most_rows and len(rows) > competitor.most_rows:
         attacks = min(int(labels.sum()), competitor.most_rows // 2)  # they are few, so they may take half of the room
-        picks = subsample(labels, (competitor.most_rows - attacks, attacks), seed)
+        picks = subsample(labels, (competitor.most_rows - attacks, attacks), np.random.default_rng(seed))
         weights = weights * (np.bincount(labels) / np.bincount(labels[picks]))[labels]
         rows, labels, weights = rows[picks], labels[picks], weights[picks]
     try:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wardwatch.errors import InputError
-from wardwatch.tables.formats import is_capture
+from wardwatch.tables.formats import is_capture, visible_files
 from wardwatch.traffic.logs.opening import is_flow_log
 from wardwatch.training.labelled import check_labels, labels_file
 
@@ -69,8 +69,7 @@ def into_folds(origins: Sequence[str], folds: int | None) -> list[Fold]:
 
 def _captures_in(path: Path) -> Iterator[Path]:
     if path.is_dir():
-        files = [file for file in path.rglob("*") if not any(part[0] == "." for part in file.relative_to(path).parts)]
-        files = [file for file in files if not file.is_dir()]
+        files = visible_files(path)
         # Captures come first, since a folder of them often holds what other programs made of them.
         if not (found := list(filter(is_capture, files)) or list(filter(is_flow_log, files))):
             raise InputError(f"{path}: the folder holds no capture or flow log")

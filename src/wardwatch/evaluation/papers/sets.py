@@ -14,7 +14,7 @@ import polars as pl
 
 from wardwatch.errors import InputError
 from wardwatch.tables.files import read_parts
-from wardwatch.tables.formats import class_in_name, is_table_name
+from wardwatch.tables.formats import class_in_name, is_table_name, visible_files
 from wardwatch.tables.profiles import Profile, by_labels, recognise
 from wardwatch.tables.sheet import Sheet, folded, match
 from wardwatch.tables.table import LabelledTable
@@ -123,8 +123,7 @@ def thinned(known: KnownSet, seed: int, most_bytes: int = MOST_BYTES) -> Iterato
 def _tables(folder: Path) -> list[Path]:
     if not folder.is_dir():
         return [folder]
-    files = (file for file in sorted(folder.rglob("*")) if is_table_name(file) and file.is_file())
-    return [file for file in files if not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)]
+    return [file for file in visible_files(folder) if is_table_name(file) and file.is_file()]
 
 
 def _first_rows(file: Path) -> Sheet | None:

@@ -1,9 +1,9 @@
 """How an evaluation was made, as a paragraph that a paper's methods can start from."""
 
 from wardwatch.evaluation.report.tables import title_of
-from wardwatch.evaluation.resampling import RESAMPLES
 from wardwatch.evaluation.results import Evaluation
 from wardwatch.evaluation.statistics import ALPHA
+from wardwatch.learn.sampling import RESAMPLES
 
 _LIBRARIES = ("python", "scikit-learn")
 

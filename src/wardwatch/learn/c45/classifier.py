@@ -1,26 +1,27 @@
 """C4.5 as a scikit-learn estimator."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length
 from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted
+from sklearn.utils.validation import _check_sample_weight
 
 from wardwatch.learn.c45.fitting import CONFIDENCE, Settings, fit_c45
 from wardwatch.learn.c45.records import Floats, cases_of
 from wardwatch.learn.encoding import encode_labels, learn_encoding
-from wardwatch.learn.reading import Reader
+from wardwatch.learn.estimator import TableClassifier
 
 MAX_ROWS = 2**31 - 1
 MAX_WEIGHT = 1e15
 
 
-class C45Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+@dataclass(repr=False, eq=False)
+class C45Classifier(TableClassifier):
     """A C4.5 decision tree: gain ratio, multiway nominal splits, fractional missing values, error-based pruning.
 
     One tree is readable and quick, but less accurate than a forest. Weights count as rows, so weights that sum to 1
@@ -65,22 +66,13 @@ class C45Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         "nominal": ["array-like", None],
     }
 
-    def __init__(
-        self,
-        confidence: float | None = CONFIDENCE,
-        min_leaf: float = 2,
-        *,
-        min_gap: float = 1e-5,
-        subtree_raising: bool = True,
-        rising: bool = False,
-        nominal: Sequence[int | str] | None = None,
-    ) -> None:
-        self.confidence = confidence
-        self.min_leaf = min_leaf
-        self.min_gap = min_gap
-        self.subtree_raising = subtree_raising
-        self.rising = rising
-        self.nominal = nominal
+    confidence: float | None = CONFIDENCE
+    min_leaf: float = 2
+    _: KW_ONLY
+    min_gap: float = 1e-5
+    subtree_raising: bool = True
+    rising: bool = False
+    nominal: Sequence[int | str] | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on (rows, columns) `X`: an array, or a pandas or Polars frame. NaN and null are missing values."""
@@ -101,11 +93,8 @@ class C45Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         cases = cases_of(np.arange(len(rows)), labels, weights)
         settings = Settings(self.confidence, self.min_leaf, self.min_gap, self.subtree_raising, self.rising)
         self.tree_ = fit_c45(rows, cases, features, tuple(map(str, classes)), settings)
-        self.classes_, self.features_ = classes, features
-        self.n_leaves_, self.n_features_in_ = self.tree_.n_leaves, len(features)
-        self.__dict__.pop("feature_names_in_", None)
-        if named:
-            self.feature_names_in_ = np.array([feature.name for feature in features], object)
+        self.classes_, self.n_leaves_ = classes, self.tree_.n_leaves
+        self._keep_features(features, named)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -116,12 +105,3 @@ class C45Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         rows = self._rows(X)
         return np.asarray(self.classes_.take(self.tree_.likeliest(rows)))
-
-    def _rows(self, X: Any) -> NDArray[Any]:
-        check_is_fitted(self)
-        return Reader(self.features_, hasattr(self, "feature_names_in_"), type(self).__name__)(X)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags

@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from wardwatch.learn.dqn.settings import Rewards
 from wardwatch.learn.dqn.stream import Stream, by_device
+from wardwatch.learn.sampling import bootstrap
 
 LARGEST_DEVICE = 0.05  # as a share of the rows, for devices to be many enough to resample
-MAX_GROUPS = RESAMPLES = 2000
+MAX_GROUPS = 2000
 
 
 class Difference(NamedTuple):
@@ -72,6 +73,6 @@ def compare(stream: Stream, actions: NDArray[Any], rival: NDArray[Any], rewards:
     if units < 2:
         widest = float(np.ptp(rewards.table(stream.classes))) + rewards.opening
         return Difference(float(gains.mean()), -widest, widest, unit, units)
-    picks = random.integers(len(sums), size=(RESAMPLES, len(sums)))
-    low, high = np.quantile(sums[picks].sum(axis=1) / sizes[picks].sum(axis=1), [0.025, 0.975])
+    drawn = bootstrap(len(sums), random)
+    low, high = np.quantile((drawn * sums).sum(axis=1) / (drawn @ sizes), [0.025, 0.975])
     return Difference(float(gains.mean()), float(low), float(high), unit, units)

@@ -2,20 +2,19 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_consistent_length
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import unique_labels
 
 from wardwatch.learn.dqn import PRESETS, Settings
 from wardwatch.learn.encoding import encode, learn_encoding
+from wardwatch.learn.estimator import TableClassifier
 from wardwatch.learn.forest.fitting import fit_forest
 from wardwatch.learn.forest.settings import LIBRARIES, ForestSettings
 from wardwatch.learn.hybrid.fitting import Plan, fit_second_stage
@@ -25,7 +24,6 @@ from wardwatch.learn.hybrid.trees import fit_tree, lasting_columns
 from wardwatch.learn.kernel.classifier import NystromClassifier, settings_of
 from wardwatch.learn.kernel.fitting import fit_kernel
 from wardwatch.learn.kernel.settings import KernelSettings
-from wardwatch.learn.reading import Reader
 from wardwatch.model.answering import weigh_by_rewards
 from wardwatch.model.detector import Feature, Scorer
 from wardwatch.model.hybrid import Stages, leaf_positions
@@ -34,7 +32,8 @@ from wardwatch.model.tree import Tree
 log = logging.getLogger(__name__)
 
 
-class HybridClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+@dataclass(repr=False, eq=False)
+class HybridClassifier(TableClassifier):
     """A C4.5 tree, then a deep Q-network that decides from the tree's scores whether to alert.
 
     It seeks reward, not accuracy: by default a miss costs 2.5 false alarms. The network earns its place on streams,
@@ -102,32 +101,18 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         "random_state": [Interval(Integral, 0, None, closed="left"), None],
     }
 
-    def __init__(
-        self,
-        stream: bool = False,
-        *,
-        settings: str | Settings = "default",
-        fallback: bool = True,
-        novelty: bool | None = None,
-        select: bool = True,
-        benign: Any = None,
-        first_stage: str | ForestSettings | NystromClassifier | None = None,
-        confidence: float | None = 0.25,
-        min_leaf: float = 2,
-        nominal: Sequence[int | str] | None = None,
-        random_state: int | None = None,
-    ) -> None:
-        self.stream = stream
-        self.settings = settings
-        self.fallback = fallback
-        self.novelty = novelty
-        self.select = select
-        self.benign = benign
-        self.first_stage = first_stage
-        self.confidence = confidence
-        self.min_leaf = min_leaf
-        self.nominal = nominal
-        self.random_state = random_state
+    stream: bool = False
+    _: KW_ONLY
+    settings: str | Settings = "default"
+    fallback: bool = True
+    novelty: bool | None = None
+    select: bool = True
+    benign: Any = None
+    first_stage: str | ForestSettings | NystromClassifier | None = None
+    confidence: float | None = 0.25
+    min_leaf: float = 2
+    nominal: Sequence[int | str] | None = None
+    random_state: int | None = None
 
     def fit(self, X: Any, y: Any, devices: Any = None) -> Self:
         """Fit on an array, or a pandas or Polars frame. For a stream, `devices` says whose each row is."""
@@ -183,11 +168,6 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         weigh_by_rewards(decisions, probabilities, self.stages_.second.threshold, self._order, out)
         return out
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
     def _start(self, X: Any, given: NDArray[Any], devices: Any, classes: Any) -> Self:
         rows, features, named = learn_encoding(X, () if self.nominal is None else self.nominal)
         check_consistent_length(rows, given)
@@ -196,11 +176,7 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError("training needs a benign class and an attack, but y has only 1 class")
         order = benign_first(known, self.benign)
         memory = Memory(rows.copy(), action_numbers(given, known, order), self._slots(devices, len(rows)))
-        self._learn(memory, features, named, known, order)
-        self.__dict__.pop("feature_names_in_", None)
-        if named:
-            self.feature_names_in_ = np.array([feature.name for feature in features], object)
-        return self
+        return self._learn(memory, features, named, known, order)
 
     def _learn(
         self, memory: Memory, features: tuple[Feature, ...], named: bool, classes: NDArray[Any], order: Any
@@ -233,10 +209,10 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         fitted = fit_second_stage(fit_and_score, rows, labels, chosen, memory.slots, plan, leaves)
 
         self._memory, self._order, self.stages_ = memory, order, Stages(scorer, fitted.stage)
-        self._reader, self.actions_ = Reader(features, named, type(self).__name__), classes[order]
+        self._keep_features(features, named)
         self._columns = None if len(columns) == len(features) else np.array(columns, np.intp)
-        self.classes_, self.benign_ = classes, classes[order[0]]
-        self.features_, self.n_features_in_, self.columns_, self.scorer_ = features, len(features), columns, scorer
+        self.classes_, self.actions_, self.benign_ = classes, classes[order], classes[order[0]]
+        self.columns_, self.scorer_ = columns, scorer
         self.agent_, self.gain_, self.progress_ = fitted.stage.agent, fitted.gain, fitted.progress
         self.summary_ = fitted.summary()
         log.info("stage 2: %s", self.summary_)
@@ -254,13 +230,11 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return replace(settings_of(self.first_stage), seed=settings.seed)
 
     def _both_stages(self, X: Any, devices: Any) -> tuple[NDArray[np.float64], NDArray[np.void]]:
-        if not hasattr(self, "stages_"):  # scikit-learn's own check takes longer than a row does
-            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet: call 'fit' first")
         rows = self._rows(X)
         return self.stages_.run(rows, rows, None if devices is None else self._slots(devices, len(rows)))
 
     def _rows(self, X: Any) -> NDArray[Any]:
-        rows = self._reader(X)
+        rows = super()._rows(X)
         return rows if self._columns is None else rows.take(self._columns, axis=1)
 
     def _slots(self, devices: Any, count: int) -> NDArray[np.int32] | None:

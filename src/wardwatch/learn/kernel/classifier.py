@@ -1,27 +1,26 @@
 """The kernel model as a scikit-learn estimator."""
 
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import _check_sample_weight
 
 from wardwatch.learn.encoding import encode, encode_labels, learn_encoding
+from wardwatch.learn.estimator import TableClassifier
 from wardwatch.learn.kernel.fitting import fit_in_full
 from wardwatch.learn.kernel.inputs import as_rows
 from wardwatch.learn.kernel.settings import EQUAL, KernelSettings
-from wardwatch.learn.reading import Reader
 from wardwatch.model.kernel import MAX_COMPONENTS
 from wardwatch.model.kernel.scoring import Floats
 
 
-class NystromClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+@dataclass(repr=False, eq=False)
+class NystromClassifier(TableClassifier):
     """A linear model on an approximate Gaussian kernel, with its own selection, scaling and filling of gaps.
 
     It is small and quick, but far from its landmarks it answers with its intercept alone: see `clip`. After Tarish and
@@ -78,44 +77,24 @@ class NystromClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ['usual', 'odd']
     """
 
-    def __init__(
-        self,
-        n_components: int = 600,
-        gamma: float | str = 0.1,
-        C: float = 100.0,
-        landmarks: Any = "uniform",
-        *,
-        map: str = "nystrom",
-        head: str = "logistic",
-        balance: str = "none",
-        percentile: float = 100.0,
-        pool: int | None = 5000,
-        importance_weights: Sequence[float] | str = EQUAL,
-        top_m: bool = False,
-        kmeans_inits: int = 3,
-        leverage_ridge: float = 0.1,
-        squash: bool = False,
-        clip: bool = False,
-        nominal: Sequence[int | str] | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.gamma = gamma
-        self.C = C
-        self.landmarks = landmarks
-        self.map = map
-        self.head = head
-        self.balance = balance
-        self.percentile = percentile
-        self.pool = pool
-        self.importance_weights = importance_weights
-        self.top_m = top_m
-        self.kmeans_inits = kmeans_inits
-        self.leverage_ridge = leverage_ridge
-        self.squash = squash
-        self.clip = clip
-        self.nominal = nominal
-        self.random_state = random_state
+    n_components: int = 600
+    gamma: float | str = 0.1
+    C: float = 100.0
+    landmarks: Any = "uniform"
+    _: KW_ONLY
+    map: str = "nystrom"
+    head: str = "logistic"
+    balance: str = "none"
+    percentile: float = 100.0
+    pool: int | None = 5000
+    importance_weights: Sequence[float] | str = EQUAL
+    top_m: bool = False
+    kmeans_inits: int = 3
+    leverage_ridge: float = 0.1
+    squash: bool = False
+    clip: bool = False
+    nominal: Sequence[int | str] | None = None
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on (rows, columns) `X`: an array, or a pandas or Polars frame. NaN and null are missing values."""
@@ -130,11 +109,8 @@ class NystromClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.kernel_, self.importance_weights_ = fitted.kernel, fitted.importance_weights
         self.landmarks_ = None if fitted.landmarks is None else as_rows(fitted.kernel, fitted.landmarks, len(features))
         self.scores_, self.support_ = fitted.selection.scores, fitted.selection.support
-        self.classes_, self.features_, self.n_features_in_ = classes, features, len(features)
-        self._reader = Reader(features, named, type(self).__name__)
-        self.__dict__.pop("feature_names_in_", None)
-        if named:
-            self.feature_names_in_ = np.array([feature.name for feature in features], object)
+        self.classes_ = classes
+        self._keep_features(features, named)
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -151,17 +127,6 @@ class NystromClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         rows = self._rows(X)
         return np.asarray(self.classes_[self.kernel_.decisions(rows).argmax(axis=1)])
-
-    def _rows(self, X: Any) -> NDArray[Any]:
-        # For one row, scikit-learn's checks would take ten times as long as the model.
-        if not hasattr(self, "kernel_"):
-            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet: call 'fit' first")
-        return self._reader(X)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 def settings_of(estimator: Any) -> KernelSettings:

@@ -1,6 +1,7 @@
 """The Nyström map as a scikit-learn transformer."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from wardwatch.learn.kernel.settings import EQUAL
 from wardwatch.model.kernel.scoring import Floats
 
 
+@dataclass(repr=False, eq=False)
 class NystromTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Features whose inner products approximate the Gaussian kernel, from landmarks chosen in one of four ways.
 
@@ -33,28 +35,16 @@ class NystromTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     [[1.0, 0.368], [0.368, 1.0]]
     """
 
-    def __init__(
-        self,
-        n_components: int = 600,
-        gamma: float | str = 0.1,
-        landmarks: Any = "uniform",
-        *,
-        pool: int | None = 5000,
-        importance_weights: Sequence[float] = EQUAL,
-        top_m: bool = False,
-        kmeans_inits: int = 3,
-        leverage_ridge: float = 0.1,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.gamma = gamma
-        self.landmarks = landmarks
-        self.pool = pool
-        self.importance_weights = importance_weights
-        self.top_m = top_m
-        self.kmeans_inits = kmeans_inits
-        self.leverage_ridge = leverage_ridge
-        self.random_state = random_state
+    n_components: int = 600
+    gamma: float | str = 0.1
+    landmarks: Any = "uniform"
+    _: KW_ONLY
+    pool: int | None = 5000
+    importance_weights: Sequence[float] = EQUAL
+    top_m: bool = False
+    kmeans_inits: int = 3
+    leverage_ridge: float = 0.1
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any = None) -> Self:
         settings = settings_of(self)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from wardwatch.model.calling import read_only
+from wardwatch.jit import read_only
 from wardwatch.model.tree import LEAF
 
 SHARES, SOFTMAX = 0, 1

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from wardwatch.model.calling import read_only
+from wardwatch.jit import read_only
 from wardwatch.model.forest.arrays import ForestArrays
 from wardwatch.model.forest.scoring import (
     FEW_NODES,

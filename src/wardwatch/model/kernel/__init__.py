@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wardwatch.model.calling import read_only
+from wardwatch.jit import read_only
 from wardwatch.model.checks import check_picks, check_rows, check_width
 from wardwatch.model.kernel.scoring import INPUT, NUMERIC, Floats, decide, padded, respond, scale_rows, soften
 

@@ -1,9 +1,8 @@
 """Comparing the candidates by macro-F1, and refitting the best that keeps within the budget."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -87,7 +86,7 @@ def _compare(
             return []
 
     # XGBoost fits on one core. The others use every core themselves.
-    with _quiet(tables.log), ThreadPoolExecutor(cpu_count()) as pool:
+    with tables.quiet_log(), ThreadPoolExecutor(cpu_count()) as pool:
         found = [tried(candidate) for candidate in entered if candidate.kind != "xgboost"]
         found += pool.map(tried, [candidate for candidate in entered if candidate.kind == "xgboost"])
     return [trial for trials in found for trial in trials]
@@ -148,14 +147,3 @@ def _nearest(trials: Sequence[Trial], budget: Budget) -> str:
 
     nearest = min(trials, key=excess)
     return f"the nearest ({nearest.candidate}) takes {nearest.cost}"
-
-
-@contextmanager
-def _quiet(logger: logging.Logger) -> Iterator[None]:
-    """What a candidate says of its fit would be taken for news of the model."""
-    level = logger.level
-    logger.setLevel(logging.WARNING)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)

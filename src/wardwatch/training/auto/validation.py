@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.errors import InputError
+from wardwatch.learn.sampling import in_proportion
 from wardwatch.tables.table import LabelledTable
 from wardwatch.training.preparation import row_keys
 
@@ -40,12 +41,12 @@ def folds_of(table: LabelledTable, seed: int) -> list[Fold]:
 
 def _sample(table: LabelledTable, random: np.random.Generator) -> Picks:
     """A large table's classes keep their shares, but none is thinned to nothing. A stream keeps whole stretches."""
-    share = min(MOST_ROWS, MOST_CELLS // len(table.inputs)) / len(table)
-    if share >= 1:
+    most = min(MOST_ROWS, MOST_CELLS // len(table.inputs))
+    if most >= len(table):
         return np.arange(len(table))
-    counts = np.maximum(np.bincount(table.labels), 1)
     if not table.ordered:
-        return np.flatnonzero(random.random(len(table)) < np.maximum(share, _FEWEST_SAMPLED / counts)[table.labels])
+        return in_proportion(table.labels, most, _FEWEST_SAMPLED, random)
+    share, counts = most / len(table), np.maximum(np.bincount(table.labels), 1)
     in_stretch = np.arange(len(table)) * _STRETCHES / len(table) % 1 < share
     kept = np.bincount(table.labels[in_stretch], minlength=len(counts))
     extra = np.where(kept < _FEWEST_SAMPLED, _FEWEST_SAMPLED / counts, 0)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from wardwatch.evaluation.measures import MEASURES
 from wardwatch.evaluation.papers.nystrom import experiments
 from wardwatch.evaluation.papers.nystrom.published import Values
 from wardwatch.evaluation.papers.nystrom.study import Study
@@ -13,15 +14,7 @@ Compared = dict[str, Values]
 """By source."""
 
 HEADINGS = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "F1",
-    "specificity": "Specificity",
-    "roc_auc": "ROC-AUC",
-    "pr_auc": "PR-AUC",
-    "mcc": "MCC",
+    **{key: measure.title for key, measure in MEASURES.items()},
     "balanced_accuracy_sd": "SD of balanced accuracy",
     "recall_sd": "SD of recall",
     "f1_sd": "SD of F1",
