@@ -18,7 +18,7 @@ from wardwatch.traffic.tracking.tracker import Tracker
 @pytest.fixture(scope="module")
 def ward(tmp_path_factory):
     path = tmp_path_factory.mktemp("ward") / "ward.pcap"
-    simulate(path, Settings(seed=41, devices=30, duration=1200, attacks=12, lookalikes=20, flood_packets=3000))
+    simulate(path, Settings(seed=41, devices=30, duration=1200, attacks=16, lookalikes=20, flood_packets=3000))
     return path
 
 

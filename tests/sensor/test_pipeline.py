@@ -109,7 +109,7 @@ def test_a_model_of_other_rows_is_refused(found):
 def test_a_simulated_ward(ward):
     capture, labelled = ward
     outcomes, false = match(detect(capture), labelled)
-    assert [len(outcome.right) for outcome in outcomes] == [1] * 6
+    assert [len(outcome.right) for outcome in outcomes] == [1] * Settings().attacks
     assert false == []
 
 
