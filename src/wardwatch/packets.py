@@ -1,5 +1,7 @@
 """What a decoded packet holds."""
 
+import socket
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address
 from typing import NamedTuple
 
@@ -115,6 +117,11 @@ def to_address(high: int, low: int) -> IPv4Address | IPv6Address:
     if high == 0 and low >> 32 == 0xFFFF:
         return IPv4Address(low & 0xFFFFFFFF)
     return IPv6Address((high % 2**64) << 64 | low % 2**64)
+
+
+@lru_cache(1 << 14)
+def address_text(high: int, low: int) -> str:
+    return socket.inet_ntoa(low.to_bytes(8)[4:]) if (high, low >> 32) == (0, 0xFFFF) else str(to_address(high, low))
 
 
 def protocol_name(number: int) -> str:

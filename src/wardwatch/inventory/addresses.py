@@ -1,10 +1,9 @@
 """Addresses and MACs as the inventory spells them, and who made a MAC."""
 
-import socket
 from functools import lru_cache
 from ipaddress import ip_address, ip_network
 
-from wardwatch.packets import mac_text, to_address
+from wardwatch.packets import mac_text
 
 _CACHED = 1 << 14
 # Python's `is_private` also holds the ranges for documentation and benchmarks, which no site uses.
@@ -13,11 +12,6 @@ _LOCAL_RANGES = {
     version: [(int(one[0]), int(one[-1])) for one in map(ip_network, _LOCAL.split()) if one.version == version]
     for version in (4, 6)
 }
-
-
-@lru_cache(_CACHED)
-def address_text(high: int, low: int) -> str:
-    return socket.inet_ntoa(low.to_bytes(8)[4:]) if (high, low >> 32) == (0, 0xFFFF) else str(to_address(high, low))
 
 
 @lru_cache(_CACHED)

@@ -6,13 +6,13 @@ from itertools import islice
 
 from wardwatch.incidents import Incident, Notice
 from wardwatch.inventory import naming
-from wardwatch.inventory.addresses import address_text, is_local, link_id, vendor_of
+from wardwatch.inventory.addresses import is_local, link_id, vendor_of
 from wardwatch.inventory.assets import Assets
 from wardwatch.inventory.devices import UPLOAD_SECONDS, Contact, Device, Link, Service
 from wardwatch.inventory.notices import Arrivals, Silences, is_silent
 from wardwatch.inventory.parties import with_devices
 from wardwatch.inventory.register import Register
-from wardwatch.packets import mac_text, protocol_name
+from wardwatch.packets import address_text, mac_text, protocol_name
 from wardwatch.protocols.applications import APPLICATIONS, MEDICAL
 from wardwatch.times import DAY
 from wardwatch.traffic.tracking.observations import END, HEARD, USE

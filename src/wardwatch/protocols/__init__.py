@@ -1,1 +1,5 @@
-"""Following what is said inside TCP connections. Payload is examined and never kept."""
+"""One file a protocol: bytes in, events out. A protocol knows no attack, and payload is never stored.
+
+`messages` says how a protocol is declared. MQTT, HL7, DICOM and the logins feed the counts in rows, so their readers
+are compiled into the tracker, through `content`.
+"""

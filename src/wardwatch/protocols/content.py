@@ -1,6 +1,6 @@
 """Recognising what a TCP connection carries, and handing its segments to that protocol's reader."""
 
-from wardwatch.bits import Bytes, Record, be32, u8
+from wardwatch.bits import Bytes, Record, be32, u8, wide
 from wardwatch.jit import inlined, step
 from wardwatch.protocols import dicom, framed, hl7, logins, mqtt
 from wardwatch.protocols.session import DICOM, FTP, HL7, MQTT, OTHER, SSH, TELNET, UNDECIDED, text
@@ -27,7 +27,7 @@ def begin(session: Record, from_start: bool) -> None:
 
 @inlined
 def has_login(session: Record) -> bool:
-    return bool(session.protocol == MQTT or session.protocol >= SSH)
+    return wide(session.protocol) in (MQTT, SSH, FTP, TELNET)
 
 
 @inlined

@@ -3,6 +3,7 @@
 from wardwatch.bits import Bytes, Record, be16, be32, be64, u8
 from wardwatch.jit import inlined, step
 from wardwatch.packets import is_ipv4
+from wardwatch.protocols.dns import after_name, first_label
 from wardwatch.protocols.session import text
 
 NAME_KINDS = 5
@@ -13,7 +14,6 @@ _MSH, _BAR, _CARET = text(b"MSH"), text(b"|"), text(b"^")
 _DHCP_COOKIE, _DHCP_OPTIONS = 0x63825363, 240
 _PAD, _HOST_NAME, _END = 0, 12, 255
 _A, _AAAA = 1, 28
-_MOST_POINTERS = 4
 _USER_INFORMATION, _VERSION_NAME = 0x5000, 0x55
 _LONGEST_USER_INFORMATION = 8192
 
@@ -81,35 +81,16 @@ def mdns_host_name(data: Bytes, source: Record) -> tuple[int, int]:
         return 0, 0
     at = 12
     for _ in range(min(be16(data, 4), len(data))):
-        at = _after_name(data, at) + 4
+        at = after_name(data, at) + 4
     while True:
-        fields = _after_name(data, at)
+        fields = after_name(data, at)
         if fields + 10 > len(data):
             return 0, 0
         kind, size, value = be16(data, fields), be16(data, fields + 8), fields + 10
         if value + size > len(data):
             return 0, 0
         if kind == _A and size == 4 and is_ipv4(source) and be32(data, value) == source.low & 0xFFFFFFFF:
-            return _first_label(data, at)
+            return first_label(data, at)
         if kind == _AAAA and size == 16 and be64(data, value) == source.high and be64(data, value + 8) == source.low:
-            return _first_label(data, at)
+            return first_label(data, at)
         at = value + size
-
-
-@inlined
-def _after_name(data: Bytes, at: int) -> int:
-    while at < len(data) and 0 < u8(data, at) < 0xC0:
-        at += 1 + u8(data, at)
-    return at + (2 if at < len(data) and u8(data, at) else 1)
-
-
-@inlined
-def _first_label(data: Bytes, at: int) -> tuple[int, int]:
-    for _ in range(_MOST_POINTERS):
-        if at + 2 > len(data):
-            break
-        if u8(data, at) < 0xC0:
-            end = at + 1 + u8(data, at)
-            return (at + 1, end) if end <= len(data) else (0, 0)
-        at = be16(data, at) & 0x3FFF
-    return 0, 0

@@ -5,13 +5,14 @@ from wardwatch.jit import inlined, step
 from wardwatch.packets import GROUP, HEADLESS, ICMP, RST, SYN, TCP, is_icmp
 from wardwatch.traffic import features as f
 from wardwatch.traffic.flows import FORWARD
-from wardwatch.traffic.tracking import contacts, sessions
+from wardwatch.traffic.tracking import contacts, peers, sessions
 from wardwatch.traffic.tracking.devices import BOUND
 from wardwatch.traffic.tracking.sessions import FAMILIAR, WORKED
 from wardwatch.traffic.tracking.windows import NEVER, count_again, count_both, note, take_back, window_of
 
 _LARGEST_PROBE, _LARGEST_PORT_PROBE = 320, 32
 _SWEEP_PAUSE = 60
+_LEAST_FLOODER = 16  # unsolicited packets in a second
 _TRACEROUTE_PORT = 33434
 
 
@@ -20,7 +21,7 @@ def count_first(
     state: Record, conversation: Record, packet: Record, sender: Record, receiver: Record, direction: int
 ) -> None:
     count_both(sender, receiver, f.FLOWS)
-    note(receiver, f.LOAD, packet, False, 1.0)
+    note(state, receiver, f.LOAD, packet, False, 1.0)
     is_probe = direction == FORWARD and _could_be_probe(packet)
     is_web = conversation.port == 80 or conversation.port == 443
 
@@ -81,7 +82,11 @@ def count_unsolicited(
     count_both(sender, receiver, f.UNSOLICITED)
     count_both(sender, receiver, f.UNSOLICITED_BYTES, conversation.owed_bytes)
     count_both(sender, receiver, f.UNFAMILIAR, not conversation.state & FAMILIAR)
-    note(receiver, f.LOAD, packet, False, 1.0)
+    note(state, receiver, f.LOAD, packet, False, 1.0)
+    # A victim's ordinary clients and most forged sources send too little to be listed. Others are, at each doubling.
+    sent = wide(item(sender.counts, f.UNSOLICITED))
+    if sent >= _LEAST_FLOODER and sent & sent - 1 == 0:
+        peers.add(state, item(receiver.trails, f.LOAD), packet.src, packet.src_mac, packet.time, sent / 2)
 
 
 @step

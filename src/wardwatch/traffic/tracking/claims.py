@@ -19,11 +19,12 @@ from wardwatch.traffic import features as f
 from wardwatch.traffic import table
 from wardwatch.traffic.decode import read_ipv6
 from wardwatch.traffic.identify import address_key
-from wardwatch.traffic.tracking import contacts, devices, observations
+from wardwatch.traffic.tracking import contacts, devices, messages, observations, peers
 from wardwatch.traffic.tracking.devices import ASSERTED, BOUND, LIKELY, UNBOUND
 from wardwatch.traffic.tracking.windows import count, count_again, note, window_of
 
 _ANSWER_SECONDS = 5
+_PROBE_SECONDS = 2
 _MOST_TRIES = 6  # after which any stack gives up on a neighbour
 _MOST_ANNOUNCEMENTS = 8  # of a new address or a failover
 GONE_SECONDS = 300
@@ -47,6 +48,7 @@ def read_lookup(state: Record, data: Bytes, original: Record) -> None:
     packet.src_mac = packet.src_mac or mac
     slot = devices.address_slot(state, packet.src_key, packet.src, packet.vlan, 0)
     host = link = item(state.hosts, slot)
+    _report_probes(state, host, packet, data[:0])
     devices.hear(state, slot)
     if packet.src_mac:
         link = item(state.hosts, devices.link_slot(state, packet.src_mac, packet.vlan, host.link))
@@ -67,6 +69,18 @@ def read_lookup(state: Record, data: Bytes, original: Record) -> None:
 
 
 @inlined
+def _report_probes(state: Record, host: Record, packet: Record, nothing: Bytes) -> None:
+    """Of all lookups, only probes for a duplicate address and the claims that follow them become messages."""
+    if is_unspecified(packet.src):
+        state.probed[packet.dst.low & 0xFF] = state.clock.now
+    elif state.clock.now - item(state.probed, packet.src.low & 0xFF) > _PROBE_SECONDS:
+        return
+    match = messages.recognise(state, ARP, 0, 0, nothing)
+    if match != messages.NO_MATCH and (packet.type == ARP_REPLY or is_unspecified(packet.src)):
+        messages.add(state, match, packet, host, nothing)
+
+
+@inlined
 def _look_up(state: Record, sender: Record, packet: Record, routes: bool) -> None:
     marks = 0
     slot = table.find(state.host_table, packet.dst_key)
@@ -74,7 +88,11 @@ def _look_up(state: Record, sender: Record, packet: Record, routes: bool) -> Non
     is_expected = slot != table.NO_SLOT and (
         item(state.hosts, slot).heard != 0 or state.clock.now - item(state.hosts, slot).addressed <= _ANSWER_SECONDS
     )
-    if not is_expected and not is_directed(packet):
+    # An IPv6 host whose addresses are all said to be taken tries one after another, and is no scanner.
+    is_search = not is_directed(packet) and (packet.protocol == ARP or not is_unspecified(packet.src))
+    if is_search and is_expected and not routes:  # no evidence, but a victim if this turns out to be a sweep
+        peers.add(state, item(sender.trails, f.PROBES), packet.dst, 0, packet.time, 1.0)
+    elif is_search and not is_expected:
         marks = (
             contacts.host_marks(sender, packet.dst, False) | contacts.SILENT_SERVICE | (0 if routes else contacts.DARK)
         )
@@ -171,7 +189,8 @@ def note_forger(
     trail = item(sender.trails, f.CLAIMS)
     parties = trail.parties
     if not sender.evidence >> f.CLAIMS & 1:
-        note(sender, f.CLAIMS, packet, False, 0.0)
+        note(state, sender, f.CLAIMS, packet, False, 0.0)
+    peers.add(state, trail, victim, 0, packet.time, weight)
     parties.weight += weight
     parties.last = max(parties.last, packet.time)
     if weight > trail.host_votes:

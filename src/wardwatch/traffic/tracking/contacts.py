@@ -103,7 +103,7 @@ def attempt(state: Record, contact: Record, sender: Record, packet: Record, mark
         if contact.marks >> bit & 1:
             count_again(sender, f.SILENT_HOSTS + bit * f.SCALES, counted)
     if contact.marks & SILENT_SERVICE:
-        note(sender, f.PROBES, packet, False, 1.0 - float(fade(counted, f.SCALES - 1)))
+        note(state, sender, f.PROBES, packet, False, 1.0 - float(fade(counted, f.SCALES - 1)))
     return since
 
 

@@ -2,11 +2,20 @@
 
 from wardwatch.bits import Bytes, Record, item, wide
 from wardwatch.jit import inlined, prefetch, step
-from wardwatch.packets import ACK, DUPLICATE, HEADLESS, LATER_FRAGMENT, SYN, TCP
+from wardwatch.packets import ACK, DUPLICATE, HEADLESS, LATER_FRAGMENT, SYN, TCP, is_icmp
 from wardwatch.protocols import content
 from wardwatch.traffic import features as f
 from wardwatch.traffic import flows, table
-from wardwatch.traffic.tracking import attempts, datagrams, devices, forwarding, segments, service_uses, sessions
+from wardwatch.traffic.tracking import (
+    attempts,
+    datagrams,
+    devices,
+    forwarding,
+    messages,
+    segments,
+    service_uses,
+    sessions,
+)
 from wardwatch.traffic.tracking.sessions import CLOSED, CROWDED, ESTABLISHED, PROVEN
 from wardwatch.traffic.tracking.windows import count_both, window_of
 
@@ -36,6 +45,9 @@ def read_packet(state: Record, data: Bytes, packet: Record) -> None:
         state, packet.dst_key, packet.dst, packet.vlan, item(conversation.hosts, 1 - direction)
     )
     conversation.hosts[direction], conversation.hosts[1 - direction] = source, target
+    payload = data[packet.payload : packet.payload + packet.captured]
+    if packet.protocol != TCP and not packet.marks & HEADLESS and (is_new or not packet.marks & DUPLICATE):
+        _report_datagram(state, packet, item(state.hosts, source), payload)
     devices.hear(state, source)
     item(state.hosts, target).addressed = now
     charged = forwarding.read_source(state, item(state.hosts, source), item(state.hosts, target), packet)
@@ -47,7 +59,6 @@ def read_packet(state: Record, data: Bytes, packet: Record) -> None:
     count_both(sender, receiver, f.BYTES, packet.length)
     if is_new:
         attempts.count_first(state, conversation, packet, sender, receiver, direction)
-    payload = data[packet.payload : packet.payload + packet.captured]
     if packet.protocol != TCP:
         unsolicited = datagrams.read(state, conversation, packet, payload, sender, receiver, direction, seen)
     elif packet.marks & HEADLESS:
@@ -59,6 +70,14 @@ def read_packet(state: Record, data: Bytes, packet: Record) -> None:
     if unsolicited:
         attempts.count_unsolicited(state, conversation, packet, sender, receiver, direction, unsolicited)
     service_uses.follow(state, conversation, packet, payload, sender, receiver, direction, is_new, unsolicited != 0)
+
+
+@inlined
+def _report_datagram(state: Record, packet: Record, host: Record, payload: Bytes) -> None:
+    port, other = wide(packet.type if is_icmp(packet) else packet.src_port), wide(packet.dst_port)
+    match = messages.recognise(state, wide(packet.protocol), port, other, payload)
+    if match != messages.NO_MATCH:
+        messages.add(state, match, packet, host, payload)
 
 
 @inlined

@@ -74,6 +74,7 @@ def _add(state: Record, key: int, vlan: int) -> int:
     host.is_link = host.own = host.routes = host.draws = host.pushes_several = host.is_observed = False
     host.names = host.untold_names = host.names_told = host.told = 0
     host.binding, host.vlan, host.born = UNBOUND, vlan, state.clock.now
+    state.vlans_since[vlan & 0xFFF] = item(state.vlans_since, vlan & 0xFFF) or state.clock.now
     _make_device(state, host)
     return slot
 

@@ -67,6 +67,7 @@ def add(state: Record, kind: int, host: Record) -> Record:
     observation.kind, observation.second, observation.vlan = kind, state.clock.second, host.vlan & 0xFFF
     observation.high, observation.low, observation.mac = host.address.high, host.address.low, own_mac(state, host)
     observation.first = observation.last = state.clock.second
+    observation.now = state.clock.now
     return observation
 
 

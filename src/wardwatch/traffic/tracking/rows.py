@@ -7,8 +7,9 @@ from wardwatch.bits import Record, item, wide
 from wardwatch.jit import inlined, step
 from wardwatch.packets import copy_address
 from wardwatch.traffic import features as f
+from wardwatch.traffic.tracking import peers
 from wardwatch.traffic.tracking.contacts import CROWD
-from wardwatch.traffic.tracking.state import REVIEW_SECONDS, ROWS_AT_ONCE
+from wardwatch.traffic.tracking.state import MOST_PEERS, PEERS_AT_ONCE, REVIEW_SECONDS, ROWS_AT_ONCE
 from wardwatch.traffic.tracking.windows import caught_up, fade
 
 LEAST_PATIENCE, MOST_PATIENCE = 240.0, 3600.0
@@ -29,7 +30,7 @@ _TRAIL_OF = np.array([column.trail for column in f.COLUMNS[: f.COUNTS]])
 def emit(state: Record) -> bool:
     """Write the current second's rows. Returns false if the output is full and must be drained before the rest."""
     while state.emitted < state.active_count:
-        if state.row_count == ROWS_AT_ONCE:
+        if state.row_count == ROWS_AT_ONCE or state.peer_count > PEERS_AT_ONCE - f.TRAILS * MOST_PEERS:
             return False
         window = item(state.windows, item(state.active, state.emitted))
         state.emitted += 1
@@ -111,6 +112,10 @@ def _write_candidate(state: Record, window: Record, kind: int) -> None:
     candidate.second, candidate.now = state.clock.second, state.clock.now
     candidate.row, candidate.patience = state.row_count, _patience(trail)
     candidate.device, candidate.vlan, candidate.trail, candidate.role = window.device, window.vlan, kind, window.role
+    candidate.is_local, candidate.peers_start = window.is_local, state.peer_count
+    if trail.total >= 2:  # a forged source is heard once, and its one peer is among the parties
+        peers.hand_over(state, trail, wide(window.vlan))
+    candidate.peers_end = state.peer_count
 
 
 @step

@@ -8,7 +8,7 @@ from wardwatch.jit import inlined, step
 from wardwatch.packets import ACK, FIN, RST, SYN, TCP
 from wardwatch.traffic import features as f
 from wardwatch.traffic.flows import BACKWARD, FORWARD
-from wardwatch.traffic.tracking import attempts, sessions
+from wardwatch.traffic.tracking import attempts, reassembly, sessions
 from wardwatch.traffic.tracking.sessions import CLOSED, GREETED, OPENED, PROVEN
 from wardwatch.traffic.tracking.windows import count
 
@@ -32,8 +32,9 @@ def read(
     conversation.last_ack[direction] = packet.ack
     if not flags & (SYN | RST):
         if packet.size > 0 and gap + packet.size > 0:
-            old = max(-gap, 0)
-            sessions.read_content(state, conversation, packet, payload[old:], packet.size - old, max(gap, 0), direction)
+            old, missed = max(-gap, 0), max(gap, 0)
+            sessions.read_content(state, conversation, packet, payload[old:], packet.size - old, missed, direction)
+            reassembly.read(state, conversation, packet, payload[old:], packet.size - old, missed, direction)
         elif gap > 0:
             sessions.read_gap(conversation, gap, direction)
         if conversation.state & sessions.CROWDED and direction == FORWARD:

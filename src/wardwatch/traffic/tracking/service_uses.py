@@ -182,7 +182,7 @@ def _update(state: Record, conversation: Record, protocol: int, works: bool) -> 
     if slot == table.NO_SLOT:
         slot = table.add(state.use_table, key, now)
         use = item(state.uses, slot)
-        use.used = use.told = use.sent = use.application = use.tries = 0
+        use.used = use.told = use.first = use.sent = use.application = use.tries = 0
     use = item(state.uses, slot)
     if not works and not use.told:
         if now - use.used >= _TRY_SECONDS:
@@ -190,6 +190,8 @@ def _update(state: Record, conversation: Record, protocol: int, works: bool) -> 
         if use.tries < _TRIES:
             return
     table.guard(state.use_table, slot)
+    _note_start(state, conversation, use)
+    _report_activity(state, conversation, key)
     use.used, use.sent = now, use.sent + conversation.sent
     conversation.state, conversation.use_updated, conversation.sent = conversation.state | IN_USE, now & 0xFFFF, 0
 
@@ -211,17 +213,46 @@ def _update(state: Record, conversation: Record, protocol: int, works: bool) -> 
         observation.server_mac = observations.own_mac(state, server)
         observation.protocol, observation.port = protocol, conversation.port
         observation.application, observation.sent = use.application, use.sent
-        use.told, use.parties, use.sent = now, parties, 0
+        observation.key, observation.first = key, state.clock.second - (now - use.first)
+        use.told, use.parties, use.sent, use.first = now, parties, 0, 0
+
+
+@inlined
+def _note_start(state: Record, conversation: Record, use: Record) -> None:
+    """When the bytes that are yet to be reported began to flow. An upload does not date from the trickle before it."""
+    is_bulk = conversation.sent >= _UPDATE_BYTES
+    if not use.first or (is_bulk and not use.is_bulk):
+        updated = state.clock.now - ((state.clock.now - conversation.use_updated) & 0xFFFF)
+        use.first, use.is_bulk = updated if conversation.state & IN_USE else conversation.opened, is_bulk
+
+
+@inlined
+def _report_activity(state: Record, conversation: Record, key: int) -> None:
+    if state.follows_activity:
+        activity = item(state.activities, state.activity_count)
+        state.activity_count += 1
+        activity.key, activity.now = key, state.clock.now
+        activity.second = state.clock.second - (state.clock.now - conversation.flow.last)
 
 
 @inlined
 def let_go(state: Record, conversation: Record) -> None:
     """A flow that is over leaves its last bytes to be told of with the next."""
-    if conversation.state & IN_USE and conversation.sent:
-        slot = table.find(state.use_table, _key(state, conversation, conversation.flow.flags != 0))
-        if slot != table.NO_SLOT:
+    if conversation.state & IN_USE and (conversation.sent or state.follows_activity):
+        key = _key(state, conversation, conversation.flow.flags != 0)
+        _report_activity(state, conversation, key)
+        slot = table.find(state.use_table, key)
+        if slot != table.NO_SLOT and conversation.sent:
+            _note_start(state, conversation, item(state.uses, slot))
             item(state.uses, slot).sent += conversation.sent
-        conversation.sent = 0
+        conversation.state, conversation.sent = conversation.state & ~IN_USE, 0
+
+
+@step
+def let_all_go(state: Record) -> None:
+    """At the end of input."""
+    for slot in range(state.flow_table.issued if state.follows_activity else 0):
+        let_go(state, item(state.conversations, slot))
 
 
 @step

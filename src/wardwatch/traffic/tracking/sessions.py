@@ -24,6 +24,7 @@ FAMILIAR = 256  # its first packet came from a known host
 IN_USE = 512  # it counts towards its service use
 NAMED = 1024  # the opener has said what it is; the next bit is for the other side
 ASSOCIATING = 4096  # a DICOM association request is under way
+REASSEMBLED = 8192  # it is cut into messages for a protocol's parser
 
 _SHORT_SECONDS = 120
 _MOST_HELD = 0xFFFF
@@ -92,7 +93,7 @@ def note_crowd(state: Record, conversation: Record, packet: Record) -> None:
         slot = _crowd_slot(state, conversation, role)
         if not window.crowd or item(state.contacts, slot).held >= item(state.contacts, window.crowd - 1).held:
             window.crowd = slot + 1
-            note(window, f.HOLDING, packet, False, 1.0)
+            note(state, window, f.HOLDING, packet, False, 1.0)
 
 
 @step
@@ -128,7 +129,7 @@ def close(state: Record, conversation: Record, packet: Record, direction: int) -
         _count_logins(state, conversation, packet, direction)
         if not conversation.session.accepted and state.clock.now - conversation.opened <= _SHORT_SECONDS:
             count_both(client_of(state, conversation), _server_of(state, conversation), f.SHORT_SESSIONS)
-            note(client_of(state, conversation), f.LOGINS, packet, direction == BACKWARD, 1.0)
+            note(state, client_of(state, conversation), f.LOGINS, packet, direction == BACKWARD, 1.0)
 
 
 @inlined
@@ -165,12 +166,12 @@ def _count_findings(state: Record, conversation: Record, packet: Record, size: i
             count_both(client, server, f.MQTT_CONNECTS, findings.connects)
             count_both(client, server, f.MQTT_PUBLISHES, findings.publishes)
             if findings.connects:
-                note(server, f.LOAD, packet, False, findings.connects)
+                note(state, server, f.LOAD, packet, False, findings.connects)
             elif findings.publishes or conversation.session.skip:
-                note(client, f.LOAD, packet, False, max(findings.publishes, 1))
+                note(state, client, f.LOAD, packet, False, max(findings.publishes, 1))
         if findings.broken:  # one segment of garbage can pass for any number of messages
             count_both(client, server, f.BROKEN)
-            note(client, f.FAULTS, packet, False, 1.0)
+            note(state, client, f.FAULTS, packet, False, 1.0)
     if findings.offers or findings.refusals or findings.accepted:
         _count_logins(state, conversation, packet, direction)
 
@@ -185,7 +186,7 @@ def _count_logins(state: Record, conversation: Record, packet: Record, direction
         if findings.offers and not offer.worked:
             count_again(client, f.CREDENTIALS, contacts.age(state, offer))
             offer.last = state.clock.now
-            note(client, f.LOGINS, packet, direction == BACKWARD, 1.0)
+            note(state, client, f.LOGINS, packet, direction == BACKWARD, 1.0)
         if findings.accepted and not offer.worked:
             take_back(client, f.CREDENTIALS, contacts.age(state, offer), 1.0)
             offer.worked = True
@@ -195,4 +196,4 @@ def _count_logins(state: Record, conversation: Record, packet: Record, direction
         # Where the credentials are not in view, no refusal is known to be a repeat.
         count_again(client, f.GUESSES, contacts.renew(state, pair, secret, contacts.REFUSAL) if secret else NEVER)
         count(client, f.GUESSES, findings.refusals - 1)
-        note(client, f.LOGINS, packet, direction == BACKWARD, findings.refusals)
+        note(state, client, f.LOGINS, packet, direction == BACKWARD, findings.refusals)

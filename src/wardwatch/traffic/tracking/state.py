@@ -7,6 +7,7 @@ import numpy as np
 from wardwatch.bits import SECRET, layout
 from wardwatch.jit import LINE
 from wardwatch.packets import ADDRESS, PACKET
+from wardwatch.protocols.messages import LONGEST_MESSAGE, MESSAGE
 from wardwatch.protocols.names import LONGEST_NAME, NAME_KINDS
 from wardwatch.protocols.session import FINDINGS, SESSION
 from wardwatch.traffic.features import COUNTS, ROLES, TRAILS, WIDTH
@@ -20,7 +21,13 @@ MAX_WINDOWS = 48_000
 MAX_CONTACTS = 1 << 18
 MAX_USES = 1 << 18
 ROWS_AT_ONCE = OBSERVATIONS_AT_ONCE = 4096
+MESSAGES_AT_ONCE, MESSAGE_BYTES = 1 << 14, 1 << 21
+MAX_MATCHES = 64
+MAX_REASSEMBLIES = 1 << 12
+MAX_SPENDINGS = 1 << 14
+PEER_RING, PEERS_AT_ONCE, MOST_PEERS = 1 << 17, 1 << 15, 2048
 REVIEW_SECONDS = 3600
+"""Each active window gives a row at least this often, as a sample of its device's traffic."""
 
 
 def _lined(**fields: Any) -> np.dtype[Any]:
@@ -72,6 +79,8 @@ USE = layout(
     told=np.int64,  # or 0 until it is known to work
     parties=np.int64,  # a hash of the devices that it was told of as joining
     sent=np.int64,  # since then
+    first=np.int64,  # when those bytes began to flow, or 0
+    is_bulk=np.bool_,  # whether they came fast
     application=np.uint8,
     tries=np.uint8,  # times that datagrams went unanswered
 )
@@ -79,12 +88,14 @@ OBSERVATION = layout(
     # Something for the inventory. All but a service use concern one host, which stands in the client's place.
     kind=np.uint8,
     second=np.int64,
+    now=np.int64,
     vlan=np.int32,
     high=np.int64,
     low=np.int64,
     mac=np.int64,  # 0 unless the address is the MAC's own
-    first=np.int64,  # when the host was first heard,
-    last=np.int64,  # and last
+    first=np.int64,  # when the host was first heard, or the traffic of a service use began,
+    last=np.int64,  # and when it was last heard
+    key=np.int64,  # of a service use
     server_high=np.int64,
     server_low=np.int64,
     server_mac=np.int64,
@@ -93,6 +104,44 @@ OBSERVATION = layout(
     application=np.uint8,
     sent=np.int64,
     name=_NAME,
+)
+ACTIVITY = layout(
+    # That a service use went on.
+    key=np.int64,
+    second=np.int64,  # of its latest packet
+    now=np.int64,
+)
+
+_MATCH = layout(
+    # A `protocols.messages.Match`.
+    protocol=np.uint8,
+    transport=np.uint16,
+    port=np.int64,
+    opening=np.int64,
+    opening_size=np.int32,
+    offset=np.int32,
+    length_bytes=np.uint8,
+    terminator=np.uint8,
+)
+_SPENDING = layout(second=np.int64, count=np.int64)
+_BUDGET = layout(per_second=np.int64, dropped=np.int64, spent=(_SPENDING, 2))  # by hosts that are unknown, and known
+_UNFINISHED = layout(
+    # The message that one side of a TCP connection is sending.
+    have=np.int64,  # how many of its bytes have passed,
+    length=np.int64,  # out of how many, once that is known
+    is_damaged=np.bool_,  # whether some were not captured
+    start=(np.uint8, LONGEST_MESSAGE),
+)
+_REASSEMBLY = layout(match=np.int64, sides=(_UNFINISHED, 2))
+
+PEER = layout(
+    # A host that a trail's evidence concerned, for up to a second.
+    address=ADDRESS,
+    mac=np.int64,  # of a sender
+    time=np.int64,  # nanoseconds since 1970
+    previous=np.int64,  # the serial number of the entry before it
+    weight=np.float32,
+    is_heard=np.bool_,  # whether the host has ever sent anything
 )
 
 CONTACT = layout(
@@ -161,6 +210,7 @@ TRAIL = layout(
     span=np.float32,
     recent=np.float32,
     peak=np.float32,
+    latest_peer=np.int64,  # a serial number in the ring of peers, or 0
 )
 WINDOW = _lined(
     # Most packets need only the first line: the fields before `counts`, and its packets and bytes.
@@ -169,7 +219,8 @@ WINDOW = _lined(
     reviewed=np.int64,
     role=np.uint8,
     listed=np.bool_,
-    evidence=np.uint8,  # a bit for each kind that has some in this second
+    is_local=np.bool_,  # whether its device is on this link, and not behind a router
+    evidence=np.min_scalar_type(1 << TRAILS - 1),  # a bit for each trail that has some in this second
     lag=np.int32,  # the seconds by which the other counts have yet to fade
     counts=(np.float32, -(-COUNTS // BLOCK) * BLOCK),
     since=np.int64,
@@ -202,6 +253,9 @@ CANDIDATE = layout(
     row=np.int32,
     vlan=np.int32,
     patience=np.float32,  # after how many seconds without evidence this run counts as over
+    peers_start=np.int32,  # its part of the batch's peers
+    peers_end=np.int32,
+    is_local=np.bool_,
     trail=np.uint8,
     role=np.uint8,
 )
@@ -225,6 +279,21 @@ STATE = layout(
     observations=(OBSERVATION, OBSERVATIONS_AT_ONCE),
     ceilings=(np.float32, TRAILS * len(ROLES) * WIDTH),  # by kind, role and column
     is_filtering=np.bool_,  # whether to write only reviews, and candidates that pass their ceilings
+    peer_ring=(PEER, PEER_RING),
+    peers=(PEER, PEERS_AT_ONCE),
+    activities=(ACTIVITY, 3 * MAX_FLOWS),  # every flow may end at once
+    follows_activity=np.bool_,
+    messages=(MESSAGE, MESSAGES_AT_ONCE),
+    message_bytes=(np.uint8, MESSAGE_BYTES),
+    reassemblies=(_REASSEMBLY, MAX_REASSEMBLIES),
+    reassembly_table=TABLE,
+    spendings=(_SPENDING, MAX_SPENDINGS),
+    spending_table=TABLE,
+    budgets=(_BUDGET, MAX_MATCHES),  # by protocol
+    matches=(_MATCH, MAX_MATCHES),
+    match_hints=(np.uint8, 256),  # by the low byte of a port: a bit for each transport that has a match there
+    probed=(np.int64, 256),  # by the low byte of an address: when one was last probed as a duplicate
+    vlans_since=(np.int64, 4096),  # when each was first seen
     secret=SECRET,
     clock=CLOCK,
     findings=FINDINGS,
@@ -235,6 +304,13 @@ STATE = layout(
     row_count=np.int64,
     candidate_count=np.int64,
     observation_count=np.int64,
+    activity_count=np.int64,
+    peer_count=np.int64,
+    peer_serial=np.int64,
+    match_count=np.int64,
+    message_count=np.int64,
+    message_byte_count=np.int64,
+    message_serial=np.int64,
     gathered=np.int64,  # packets since the output was last drained
     swept=np.int64,  # how many hosts have had their last observation, at the end of input
 )

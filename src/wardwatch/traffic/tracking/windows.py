@@ -7,8 +7,8 @@ from wardwatch.bits import Record, item, keyed, wide
 from wardwatch.jit import LINE, inlined, prefetch, step
 from wardwatch.packets import are_neighbours, copy_address, same_address
 from wardwatch.traffic import table
-from wardwatch.traffic.features import COUNTS, FADE_SECONDS, SCALES, SENDER, TRAILS
-from wardwatch.traffic.tracking import scales
+from wardwatch.traffic.features import COUNTS, FADE_SECONDS, LOAD, SCALES, SENDER, TRAILS
+from wardwatch.traffic.tracking import peers, scales
 from wardwatch.traffic.tracking.state import REVIEW_SECONDS, TRAIL, WINDOW
 
 NEVER = 1 << 30
@@ -87,7 +87,7 @@ def _wake(state: Record, host: Record, slot: int) -> None:
     age = now - window.last
     scales.multiply_block(window.counts, 0, _faded(age, _ONE, _ZERO))
     window.last, window.lag = now, min(window.lag + age, NEVER)
-    window.evidence = 0
+    window.evidence, window.is_local = 0, host.own
     if now - window.reviewed >= REVIEW_SECONDS:
         copy_address(window.address, host.address)
     if not window.listed:
@@ -103,7 +103,7 @@ def _clear(window: Record, host: Record, role: int, now: int) -> None:
     window.last = window.crowd = window.content = window.probed_port = 0
     window.probed[0].high = window.probed[1].high = -1
     for kind in range(TRAILS):
-        item(window.trails, kind).seen = 0
+        item(window.trails, kind).seen = item(window.trails, kind).latest_peer = 0
 
 
 @inlined
@@ -147,7 +147,7 @@ def take_back(window: Record, column: int, age: int, amount: float) -> None:
 
 
 @step
-def note(window: Record, kind: int, packet: Record, is_answer: bool, weight: float) -> None:
+def note(state: Record, window: Record, kind: int, packet: Record, is_answer: bool, weight: float) -> None:
     """Record evidence of a kind, and vote on whom it concerns.
 
     The counterpart is the majority's by Boyer and Moore's vote, held first among subnets and then among hosts, so that
@@ -157,6 +157,8 @@ def note(window: Record, kind: int, packet: Record, is_answer: bool, weight: flo
     parties = trail.parties
     src, dst = (packet.dst, packet.src) if is_answer else (packet.src, packet.dst)
     src_port, dst_port = (packet.dst_port, packet.src_port) if is_answer else (packet.src_port, packet.dst_port)
+    if window.role == SENDER and kind != LOAD and weight > 0:  # every device publishes, and would fill the ring
+        peers.add(state, trail, dst, 0, packet.time, weight)
     if window.evidence >> kind & 1:
         peer, leader = (dst, parties.dst) if window.role == SENDER else (src, parties.src)
         parties.weight += weight

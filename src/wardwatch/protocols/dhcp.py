@@ -1,0 +1,106 @@
+"""DHCP (RFC 2131, with the options of RFC 2132) and DHCPv6 (RFC 8415, with the resolvers of RFC 3646)."""
+
+import struct
+from collections.abc import Iterator
+from ipaddress import IPv4Address, IPv4Network, IPv6Address
+from typing import Literal, NamedTuple
+
+from wardwatch.packets import UDP
+from wardwatch.protocols.messages import Header, Match, Protocol, one_by_one
+
+Kind = Literal["discover", "request", "offer", "acknowledgement"]
+
+_COOKIE, _COOKIE_AT = bytes.fromhex("63825363"), 236
+_PAD, _MASK, _ROUTERS, _RESOLVERS, _OVERLOAD, _TYPE, _SERVER, _CLIENT, _END = 0, 1, 3, 6, 52, 53, 54, 61, 255
+_KINDS: dict[int, Kind] = {1: "discover", 2: "offer", 3: "request", 5: "acknowledgement"}
+
+_CLIENT_6, _SERVER_6, _RELAYED_6, _RESOLVERS_6 = 1, 2, 9, 23
+_KINDS_6: dict[int, Kind] = {1: "discover", 2: "offer", 3: "request", 7: "acknowledgement"}
+_RELAY_TYPES = (12, 13)
+
+
+class Dhcp(NamedTuple):
+    """A step towards a lease. DHCPv6's Solicit, Advertise, Request and Reply go by the names of their DHCP kin."""
+
+    version: Literal[4, 6]
+    kind: Kind
+    transaction: int
+    client: bytes  # the identifier under which a server files the lease
+    client_mac: str | None  # as the message gives it
+    relay: str | None  # the address on the client's link of a relay that passed it on
+    server: str | None = None  # its address, or in DHCPv6 its DUID
+    address: str | None = None  # the one that is offered, in DHCP
+    network: IPv4Network | None = None
+    routers: tuple[str, ...] = ()
+    resolvers: tuple[str, ...] = ()
+
+
+def parse(header: Header, data: bytes) -> Dhcp | None:
+    return _parse_6(data) if ":" in header.src else _parse_4(data)
+
+
+def _parse_4(data: bytes) -> Dhcp | None:
+    if data[_COOKIE_AT : _COOKIE_AT + 4] != _COOKIE:
+        raise ValueError("no DHCP message")
+    options = _options_4(data[_COOKIE_AT + 4 :])
+    overload = options.get(_OVERLOAD, b"\0")[0]
+    for bit, area in ((1, data[108:236]), (2, data[44:108])):  # the file and server names may hold further options
+        options = _options_4(area) | options if overload & bit else options
+    if (kind := _KINDS.get(options.get(_TYPE, b"\0")[0])) is None:
+        return None
+    transaction, offered, relay, mac = struct.unpack_from(">4xI8x4s4x4s6s", data)
+    address, mask = _address(offered), options.get(_MASK)
+    return Dhcp(
+        version=4,
+        kind=kind,
+        transaction=transaction,
+        client=options.get(_CLIENT, mac),
+        client_mac=mac.hex(":"),
+        relay=_address(relay),
+        server=_address(options.get(_SERVER, bytes(4))),
+        address=address,
+        network=IPv4Network((address, int.from_bytes(mask).bit_count() if mask else 24), False) if address else None,
+        routers=_addresses(options.get(_ROUTERS, b""), 4),
+        resolvers=_addresses(options.get(_RESOLVERS, b""), 4),
+    )
+
+
+def _options_4(data: bytes) -> dict[int, bytes]:
+    """An option that comes twice is one long one (RFC 3396). Without its end, some options may be missing."""
+    options, at = dict[int, bytes](), 0
+    while (code := data[at]) != _END:
+        end = at + 1 if code == _PAD else at + 2 + data[at + 1]
+        options[code] = options.get(code, b"") + data[at + 2 : end]
+        at = end
+    return options
+
+
+def _parse_6(data: bytes) -> Dhcp | None:
+    relay = None
+    while data[0] in _RELAY_TYPES:  # the innermost relay is the one on the client's link
+        relay, data = _address(data[2:18]) or relay or "::", dict(_options_6(data[34:])).get(_RELAYED_6, b"")
+    if (kind := _KINDS_6.get(data[0])) is None:
+        return None
+    options = dict(_options_6(data[4:]))
+    client, server = options.get(_CLIENT_6, b""), options.get(_SERVER_6, b"").hex() or None
+    resolvers = _addresses(options.get(_RESOLVERS_6, b""), 16)
+    return Dhcp(6, kind, int.from_bytes(data[1:4]), client, None, relay, server, resolvers=resolvers)
+
+
+def _options_6(data: bytes) -> Iterator[tuple[int, bytes]]:
+    at = 0
+    while at < len(data):
+        code, size = struct.unpack_from(">HH", data, at)
+        yield code, struct.unpack_from(f"{size}s", data, at + 4)[0]
+        at += 4 + size
+
+
+def _address(packed: bytes) -> str | None:
+    return str(IPv4Address(packed) if len(packed) == 4 else IPv6Address(packed)) if any(packed) else None
+
+
+def _addresses(packed: bytes, size: int) -> tuple[str, ...]:
+    return tuple(filter(None, (_address(packed[at : at + size]) for at in range(0, len(packed), size))))
+
+
+PROTOCOL = Protocol("DHCP", (Match(UDP, 67), Match(UDP, 547), Match(UDP, 546)), one_by_one(parse))

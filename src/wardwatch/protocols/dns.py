@@ -1,0 +1,222 @@
+"""DNS (RFC 1035), and the protocols in its format that ask the whole link for a name.
+
+Those are multicast DNS (RFC 6762), LLMNR (RFC 4795) and NetBIOS's name service (RFC 1002). Names become hashes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wardwatch.bits import Bytes, Record, Records, be16, be32, be64, item, layout, mixed, u8
+from wardwatch.jit import inlined, kernel, step
+from wardwatch.packets import ADDRESS, IPV4, TCP, UDP
+from wardwatch.protocols.messages import Match, Messages, Protocol
+
+DNS, NBNS, MDNS, LLMNR = 53, 137, 5353, 5355
+"""Each service goes by its port."""
+
+QUESTION, ANSWER, CLAIM = range(3)
+"""A claim is what a host sends before it takes a name: a registration, or a probe for another owner."""
+
+NO_SUCH_NAME = 3
+
+_A, _AAAA, _NB, _ANY = 1, 28, 32, 255
+_REGISTRATIONS = (5, 8, 9, 15)
+_HOST_SUFFIXES = (0x00, 0x20)  # a NetBIOS workstation and file server. The others name groups and roles
+_NETBIOS_LETTERS = 15
+_MOST_POINTERS = 16
+_BYTES_AN_EVENT = 16
+_BROKEN = 1 << 20
+
+EVENT = layout(
+    # DNS gives one for each message. The others give one for each host name that is asked for, answered or claimed.
+    message=np.int32,  # its position among the messages
+    service=np.uint16,
+    id=np.uint16,
+    kind=np.uint8,
+    code=np.uint8,  # of the response
+    name=np.int64,  # a hash of the whole name and the type that was asked for, in DNS. In the others, its `host_hash`
+    address=ADDRESS,  # the first that is given, or all zeros
+    addresses=np.int64,  # a bit for each that is given, so that two answers without a common bit share no address
+)
+
+
+class Events(NamedTuple):
+    events: Records
+    messages: Records
+
+
+def host_hash(name: str) -> int:
+    """Of a host's name without its domain, as it stands in an event."""
+    return _host_hash(np.frombuffer(bytearray(name.encode()), np.uint8))
+
+
+def parse(messages: Messages) -> Events:
+    events = np.empty(len(messages.records) + len(messages.data) // _BYTES_AN_EVENT, EVENT)
+    count = _parse(messages.records, messages.data, events) if len(messages.records) else 0
+    return Events(events[:count], messages.records)
+
+
+@kernel
+def _parse(messages: Records, data: Bytes, events: Records) -> int:
+    count = 0
+    for number, message in enumerate(messages):
+        body = data[message.start + 2 * (message.transport == TCP) : message.end]
+        service = _service(message)
+        if len(body) >= 12:
+            room = events[count : count + 1 + len(body) // _BYTES_AN_EVENT]
+            added = _read_unicast(body, item(room, 0)) if service == DNS else _read_local(body, service, room)
+            for event in room[:added]:
+                event.message, event.service, event.id, event.code = number, service, be16(body, 0), u8(body, 3) & 15
+            count += added
+    return count
+
+
+@inlined
+def _service(message: Record) -> int:
+    for port in (DNS, MDNS, LLMNR):
+        if message.src_port == port or message.dst_port == port:
+            return port
+    return NBNS
+
+
+@step
+def _read_unicast(data: Bytes, event: Record) -> int:
+    at = after_name(data, 12)
+    if u8(data, 2) & 0x7A or be16(data, 4) != 1 or at + 4 > len(data):  # no standard query, or truncated
+        return 0
+    name = be16(data, at)
+    for letter in range(12, at):
+        name = _with_letter(name, u8(data, letter))
+    _begin(event, ANSWER if u8(data, 2) & 0x80 else QUESTION, name)
+    at += 4
+    for _ in range(be16(data, 6)):
+        fields, at = _record(data, at)
+        if at > len(data):
+            return 0  # the addresses that are cut off might be those that another answer gives
+        _add_address(event, data, fields, DNS)
+    return 1
+
+
+@step
+def _read_local(data: Bytes, service: int, events: Records) -> int:
+    is_response, opcode, count, at = u8(data, 2) & 0x80, u8(data, 2) >> 3 & 15, 0, 12
+    is_registration = service == NBNS and opcode in _REGISTRATIONS and not is_response
+    if opcode and not is_registration:
+        return 0
+    for _ in range(be16(data, 4)):
+        name, fields = _host_name(data, at, service), after_name(data, at)
+        at = fields + 4
+        if at > len(data):
+            return count
+        kind = be16(data, fields)
+        if name and not is_response and kind in (_A, _AAAA, _NB, _ANY) and count < len(events):
+            # A probe carries the records that it proposes or, in LLMNR, asks for every type.
+            is_claim = is_registration or (be16(data, 8) > 0 if service == MDNS else kind == _ANY)
+            _begin(item(events, count), CLAIM if is_claim else QUESTION, name)
+            count += 1
+    for _ in range(be16(data, 6) if is_response and not u8(data, 3) & 15 else 0):
+        name = _host_name(data, at, service)
+        fields, at = _record(data, at)
+        if at > len(data) or count == len(events):
+            break
+        _begin(item(events, count), ANSWER, name)
+        count += name != 0 and _add_address(item(events, count), data, fields, service)
+    return count
+
+
+@inlined
+def _begin(event: Record, kind: int, name: int) -> None:
+    event.kind, event.name = kind, name
+    event.address.high = event.address.low = event.addresses = 0
+
+
+@inlined
+def after_name(data: Bytes, at: int) -> int:
+    """Past the end of the data, if the name is cut off."""
+    while at < len(data) and 0 < u8(data, at) < 0xC0:
+        at += 1 + u8(data, at)
+    return at + (2 if at < len(data) and u8(data, at) else 1)
+
+
+@inlined
+def _record(data: Bytes, at: int) -> tuple[int, int]:
+    """Where a resource record's fixed fields start, and where it ends."""
+    fields = after_name(data, at)
+    return fields, fields + 10 + be16(data, fields + 8) if fields + 10 <= len(data) else _BROKEN
+
+
+@step
+def _add_address(event: Record, data: Bytes, fields: int, service: int) -> bool:
+    """If the record, which must be whole, gives one host's address."""
+    kind, size, value = be16(data, fields), be16(data, fields + 8), fields + 10
+    if service == MDNS and be32(data, fields + 4) == 0:  # the host gives the name up
+        return False
+    if kind == _AAAA and size == 16:
+        high, low = be64(data, value), be64(data, value + 8)
+    elif kind == _A and size == 4:
+        high, low = 0, IPV4 | be32(data, value)
+    elif kind == _NB and service == NBNS and size >= 6 and not u8(data, value) & 0x80:  # that bit marks a group
+        high, low = 0, IPV4 | be32(data, value + 2)
+    else:
+        return False
+    if not event.addresses:
+        event.address.high, event.address.low = high, low
+    event.addresses |= 1 << (mixed(high, low) >> 20 & 63)
+    return True
+
+
+@inlined
+def first_label(data: Bytes, at: int) -> tuple[int, int]:
+    """Where it starts and ends. Those are equal if the name is broken."""
+    for _ in range(_MOST_POINTERS):
+        if at + 2 > len(data):
+            break
+        if u8(data, at) < 0xC0:
+            end = at + 1 + u8(data, at)
+            return (at + 1, end) if end <= len(data) else (0, 0)
+        at = be16(data, at) & 0x3FFF
+    return 0, 0
+
+
+@step
+def _host_name(data: Bytes, at: int, service: int) -> int:
+    """The `host_hash` of the name at a place, or 0 if that is no host's name."""
+    start, end = first_label(data, at)
+    if service != NBNS:
+        return _host_hash(data[start:end]) if start < end and u8(data, start) != 0x5F else 0  # "_" opens a service's
+    if end - start != 32 or _netbios_letter(data, end - 2) not in _HOST_SUFFIXES:
+        return 0
+    name = 0
+    for letter in range(start, end - 2, 2):
+        if _netbios_letter(data, letter) > 0x20:  # the rest is padding
+            name = _with_letter(name, _netbios_letter(data, letter))
+    return name
+
+
+@kernel
+def _host_hash(label: Bytes) -> int:
+    """Of as many letters as NetBIOS has room for, so that a host has one name in all three protocols."""
+    name = 0
+    for at in range(min(len(label), _NETBIOS_LETTERS)):
+        name = _with_letter(name, u8(label, at))
+    return name
+
+
+@inlined
+def _netbios_letter(data: Bytes, at: int) -> int:
+    return (u8(data, at) - 0x41 & 15) << 4 | u8(data, at + 1) - 0x41 & 15
+
+
+@inlined
+def _with_letter(digest: int, letter: int) -> int:
+    """Letter case does not count."""
+    return (digest ^ (letter | 0x20)) * 0x100000001B3 + 1
+
+
+PROTOCOL = Protocol(
+    "DNS",
+    (*(Match(UDP, port) for port in (DNS, MDNS, LLMNR, NBNS)), Match(TCP, DNS, length_bytes=2)),
+    parse,
+    per_second=200_000,
+)

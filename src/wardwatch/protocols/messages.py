@@ -1,0 +1,142 @@
+"""How a protocol is declared, and the messages that the tracker cuts out of the traffic for it."""
+
+import struct
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from wardwatch.bits import Bytes, Records, layout
+from wardwatch.incidents import NOBODY
+from wardwatch.packets import ADDRESS, address_text, mac_text, protocol_name
+
+LONGEST_MESSAGE = 1500
+"""A parser is given at most so many bytes from the start of a message."""
+
+UNROUTED_TTLS = (1, 64, 128, 255)
+"""Those that hosts send with. Any other has been lowered by a router."""
+
+Parsed = TypeVar("Parsed", covariant=True)
+Event = TypeVar("Event")
+
+MESSAGE = layout(
+    # The fields of `Header`, with addresses and MACs as numbers.
+    serial=np.int64,
+    time=np.int64,
+    now=np.int64,
+    src=ADDRESS,
+    dst=ADDRESS,
+    src_mac=np.int64,
+    dst_mac=np.int64,
+    holder=np.int64,
+    vlan=np.int32,
+    transport=np.uint16,
+    src_port=np.uint16,
+    dst_port=np.uint16,
+    type=np.uint8,
+    ttl=np.uint8,
+    routes=np.bool_,
+    is_new_mac=np.bool_,
+    is_new_address=np.bool_,
+    link_seconds=np.int32,
+    protocol=np.uint8,  # its position among those that the tracker follows
+    start=np.int32,  # where its bytes lie
+    end=np.int32,
+)
+
+
+class Header(NamedTuple):
+    """Who sent a message to whom, and what the tracker knew of the sender before it."""
+
+    serial: int  # rises with each message
+    time: int  # nanoseconds since 1970
+    now: int  # seconds on the tracker's clock, which never goes back
+    src: str
+    dst: str
+    src_mac: str | None
+    dst_mac: str | None
+    holder: str | None  # the MAC on this link whose own address `src` is, if that is known
+    vlan: int | None
+    transport: str
+    src_port: int
+    dst_port: int
+    type: int  # of ICMP, or ARP's operation
+    ttl: int
+    routes: bool  # whether `src_mac` has forwarded packets for others
+    is_new_mac: bool
+    is_new_address: bool
+    link_seconds: int  # for how long this VLAN has been in view
+
+    @staticmethod
+    def of(message: np.void) -> "Header":
+        serial, time, now, src, dst, src_mac, dst_mac, holder, vlan, transport, *rest, _, _, _ = message.item()
+        macs = (mac_text(mac) if mac else None for mac in (src_mac, dst_mac, holder))
+        ends = address_text(*src), address_text(*dst)
+        return Header._make((serial, time, now, *ends, *macs, vlan & 0xFFF or None, protocol_name(transport), *rest))
+
+    @property
+    def sender_mac(self) -> str | None:
+        """None if a router may have passed the message on."""
+        return self.src_mac if self.ttl in UNROUTED_TTLS or self.holder == self.src_mac else None
+
+    @property
+    def is_forged(self) -> bool:
+        """Whether the source address is another host's."""
+        return bool(self.holder and self.sender_mac and self.holder != self.src_mac)
+
+    @property
+    def sender(self) -> str:
+        """The address by which the sender may be accused."""
+        return NOBODY if self.is_forged or self.src == "::" else self.src
+
+
+class Messages(NamedTuple):
+    """In the order in which they were sent."""
+
+    records: Records = np.empty(0, MESSAGE)
+    data: Bytes = np.empty(0, np.uint8)
+
+
+class Match(NamedTuple):
+    """How to recognise a protocol. Whatever is given must fit.
+
+    A TCP connection is recognised at the first segment that fits, and is then cut into messages: by a big-endian
+    length in their first `length_bytes`, which counts what follows it, or else after each `terminator`.
+    """
+
+    transport: int  # from `packets`. ARP stands for probes for a duplicate address and their answers, in IPv6 too
+    port: int = 0  # at either end, or the type of an ICMP message
+    opening: bytes = b""  # up to seven bytes,
+    offset: int = 0  # at this place in the payload
+    length_bytes: int = 0
+    terminator: bytes = b"\n"
+
+
+@dataclass(frozen=True, eq=False)
+class Protocol(Generic[Parsed]):
+    """The tracker follows those that some detection reads."""
+
+    name: str
+    matches: tuple[Match, ...]
+    parse: Callable[[Messages], Parsed]
+    per_second: int = 4000
+    """The budget of messages from known hosts, and again from all others. The default suits a parser in Python."""
+
+
+def one_by_one(parse: Callable[[Header, bytes], Event | None]) -> Callable[[Messages], list[tuple[Header, Event]]]:
+    """For a rare protocol, parsed in plain Python. A message that is broken or cut short gives no event."""
+
+    def parse_all(messages: Messages) -> list[tuple[Header, Event]]:
+        events = []
+        for message, start, end in zip(
+            messages.records, messages.records["start"].tolist(), messages.records["end"].tolist(), strict=True
+        ):
+            header = Header.of(message)
+            with suppress(ValueError, IndexError, struct.error):
+                if (event := parse(header, messages.data[start:end].tobytes())) is not None:
+                    events.append((header, event))
+        return events
+
+    return parse_all

@@ -1,0 +1,67 @@
+"""Router advertisements (RFC 4861, RFC 4191, RFC 8106), and probes for a duplicate address (RFC 4862, RFC 5227)."""
+
+import struct
+from ipaddress import IPv6Address, IPv6Network
+from typing import NamedTuple
+
+from wardwatch.packets import ARP, ICMPV6
+from wardwatch.protocols.messages import Header, Match, Protocol, one_by_one
+
+_SOLICITATION, _ADVERTISEMENT = 133, 134
+_PREFIX, _MTU, _RESOLVERS = 3, 5, 25
+_PREFERENCES = (0, 1, 0, -1)
+
+
+class Solicitation(NamedTuple):
+    """A host asks all routers to advertise themselves."""
+
+
+class Advertisement(NamedTuple):
+    lifetime: int  # as a default router, in seconds. With 0, hosts stop using the sender as one
+    preference: int  # from -1 for low to 1 for high
+    prefixes: frozenset[str]
+    resolvers: frozenset[str]
+    mtu: int | None
+
+
+class Probe(NamedTuple):
+    """A host asks whether an address is free, before it takes it."""
+
+    address: str
+
+
+class Claim(NamedTuple):
+    """A host says that an address, which has just been probed, is its own."""
+
+    address: str
+
+
+def parse(header: Header, data: bytes) -> Solicitation | Advertisement | Probe | Claim | None:
+    if header.type not in (_SOLICITATION, _ADVERTISEMENT):
+        return Probe(header.dst) if header.src in ("0.0.0.0", "::") else Claim(header.src)
+    if header.ttl != 255:  # hosts ignore what a router has passed on
+        return None
+    return Solicitation() if header.type == _SOLICITATION else _advertisement(data)
+
+
+def _advertisement(data: bytes) -> Advertisement:
+    flags, lifetime = struct.unpack_from(">xBH", data)
+    prefixes, resolvers, mtu, at = set(), set[str](), None, 12
+    while at < len(data):
+        kind, size = data[at], 8 * data[at + 1]
+        (option,) = struct.unpack_from(f"{size}s", data, at)
+        if not size:
+            raise ValueError("an option has no length")
+        if kind == _PREFIX:
+            prefixes.add(str(IPv6Network((option[16:32], option[2]), strict=False)))
+        elif kind == _RESOLVERS:
+            resolvers.update(str(IPv6Address(option[start : start + 16])) for start in range(8, size, 16))
+        elif kind == _MTU:
+            mtu = int.from_bytes(option[4:8])
+        at += size
+    return Advertisement(lifetime, _PREFERENCES[flags >> 3 & 3], frozenset(prefixes), frozenset(resolvers), mtu)
+
+
+PROTOCOL = Protocol(
+    "neighbour discovery", (Match(ICMPV6, _SOLICITATION), Match(ICMPV6, _ADVERTISEMENT), Match(ARP)), one_by_one(parse)
+)

@@ -1,0 +1,141 @@
+"""The event layer's first half: recognising the protocols that detections read, and copying their messages out.
+
+Protocols are described to this code by data, so a new one compiles nothing here. Each has a budget of messages for a
+second. One host may use a part of that, and one flow half of a host's part. What is over budget is counted and dropped.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from wardwatch.bits import Bytes, Record, item, keyed, u8, wide
+from wardwatch.jit import inlined, step
+from wardwatch.packets import ARP, TCP, UDP, copy_address
+from wardwatch.protocols.messages import LONGEST_MESSAGE, Protocol
+from wardwatch.traffic import table
+from wardwatch.traffic.tracking import devices
+from wardwatch.traffic.tracking.state import MESSAGE_BYTES, MESSAGES_AT_ONCE
+
+HOSTS_A_BUDGET = 4
+ALWAYS_ALLOWED = 8
+"""Messages a second of each known host, even when others have used up the protocol's budget."""
+
+NO_MATCH = -1
+_HINTS = np.full(ARP + 1, 1, np.uint8)  # each transport's bit in `match_hints`
+_HINTS[[TCP, UDP, ARP]] = 2, 4, 8
+_MOST_A_PACKET = 512
+_BYTES_A_PACKET = (1 << 16) + LONGEST_MESSAGE
+
+
+def follow(state: Record, protocols: Sequence[Protocol[Any]]) -> None:
+    """Describe protocols to a new tracker."""
+    matches = [(number, match) for number, protocol in enumerate(protocols) for match in protocol.matches]
+    state["budgets"]["per_second"][: len(protocols)] = [protocol.per_second for protocol in protocols]
+    state["match_count"] = len(matches)
+    for at, (number, (transport, port, opening, offset, length_bytes, terminator)) in enumerate(matches):
+        content = int.from_bytes(opening), len(opening), offset
+        state["matches"][at] = number, transport, port, *content, length_bytes, ord(terminator)
+        state["match_hints"][port & 0xFF if port else slice(None)] |= _HINTS[transport]
+
+
+@inlined
+def has_room(state: Record) -> bool:
+    """For all the messages that one more packet can complete."""
+    count, size = state.message_count, state.message_byte_count
+    return bool(count <= MESSAGES_AT_ONCE - _MOST_A_PACKET and size <= MESSAGE_BYTES - _BYTES_A_PACKET)
+
+
+@inlined
+def recognise(state: Record, transport: int, port: int, other_port: int, payload: Bytes) -> int:
+    """The position of the first match that fits. Most packets are ruled out by the low bytes of their ports."""
+    hints = item(state.match_hints, port & 0xFF) | item(state.match_hints, other_port & 0xFF)
+    return _first_match(state, transport, port, other_port, payload) if hints & item(_HINTS, transport) else NO_MATCH
+
+
+@step
+def _first_match(state: Record, transport: int, port: int, other_port: int, payload: Bytes) -> int:
+    for number in range(state.match_count):
+        match = item(state.matches, number)
+        fits = match.transport == transport and match.port in (0, port, other_port)
+        if fits and match.offset + match.opening_size <= len(payload):
+            opening = 0
+            for at in range(match.offset, match.offset + match.opening_size):
+                opening = opening << 8 | u8(payload, at)
+            if opening == match.opening:
+                return number
+    return NO_MATCH
+
+
+@step
+def add(state: Record, match: int, packet: Record, host: Record, data: Bytes) -> None:
+    """Hand over a message that `host` sent in this packet, if the budgets allow."""
+    protocol, size = wide(item(state.matches, match).protocol), min(len(data), LONGEST_MESSAGE)
+    is_full = state.message_count == MESSAGES_AT_ONCE or state.message_byte_count + size > MESSAGE_BYTES
+    if is_full or not _is_within_budget(state, protocol, packet, host):
+        item(state.budgets, protocol).dropped += 1
+        return
+    message = item(state.messages, state.message_count)
+    state.message_count += 1
+    state.message_serial += 1
+    message.serial, message.time, message.now = state.message_serial, packet.time, state.clock.now
+    copy_address(message.src, packet.src)
+    copy_address(message.dst, packet.dst)
+    message.src_mac, message.dst_mac, message.vlan = packet.src_mac, packet.dst_mac, packet.vlan
+    message.transport, message.src_port, message.dst_port = packet.protocol, packet.src_port, packet.dst_port
+    message.type, message.ttl, message.protocol = packet.type, packet.ttl, protocol
+    _describe_sender(state, message, packet, host)
+    message.start = start = state.message_byte_count
+    message.end = state.message_byte_count = start + size
+    copy = state.message_bytes[start:]
+    for at in range(size):
+        copy[at] = item(data, at)
+
+
+@inlined
+def _describe_sender(state: Record, message: Record, packet: Record, host: Record) -> None:
+    link = wide(host.link)
+    if not devices.is_link_of(item(state.hosts, link), packet.src_mac, packet.vlan):
+        link = table.find(state.host_table, devices.link_key(state, packet.src_mac, packet.vlan))
+    message.is_new_mac = link == table.NO_SLOT
+    message.routes = link != table.NO_SLOT and item(state.hosts, link).routes
+    message.holder, message.is_new_address = host.mac if host.own else 0, host.heard == 0
+    message.link_seconds = state.clock.now - item(state.vlans_since, packet.vlan & 0xFFF)
+
+
+@inlined
+def _is_within_budget(state: Record, protocol: int, packet: Record, host: Record) -> bool:
+    """A host is an address behind a MAC, so that a forger cannot spend the budget of the host that it poses as."""
+    budget = item(state.budgets, protocol)
+    share, sender = budget.per_second // HOSTS_A_BUDGET, keyed(state.secret, packet.src_key + protocol, packet.src_mac)
+    own = _spending(state, sender | 1)
+    if own.count >= ALWAYS_ALLOWED:  # few senders get this far, which spares most flows an entry of their own
+        flow = _spending(state, keyed(state.secret, packet.flow_key, sender) | 1)
+        flow.count += 1
+        if own.count >= share or flow.count > share // 2:
+            return False
+    # Forged sources are never known, so they have a budget apart.
+    is_known = host.born == 0 and host.mac == packet.src_mac
+    shared = _this_second(state, item(budget.spent, is_known))
+    if shared.count >= budget.per_second and not (is_known and own.count < ALWAYS_ALLOWED):
+        return False
+    own.count += 1
+    shared.count += 1
+    return True
+
+
+@step
+def _spending(state: Record, key: int) -> Record:
+    slot = table.find(state.spending_table, key)
+    if slot == table.NO_SLOT:
+        slot = table.add(state.spending_table, key, state.clock.now)
+        item(state.spendings, slot).second = 0
+    table.spare(state.spending_table, slot)
+    return _this_second(state, item(state.spendings, slot))
+
+
+@inlined
+def _this_second(state: Record, spending: Record) -> Record:
+    if spending.second != state.clock.now:
+        spending.second, spending.count = state.clock.now, 0
+    return spending
