@@ -141,7 +141,7 @@ def _detected(capture, models):
     for rows in Tracker(stream.secret).rows(stream):
         for analysis, events in runs:
             events += analysis.events(rows)
-    ended = (events + list(analysis.last_events()) for analysis, events in runs)
+    ended = (events + list(analysis.events(None)) for analysis, events in runs)
     return [[one for one in events if isinstance(one, Incident) and one.state == "closed"] for events in ended]
 
 

@@ -1,10 +1,12 @@
 """A made-up site, which keeps its devices' links as the inventory does."""
 
 import math
+from dataclasses import replace
 
+from wardwatch.detections.policy import FAMILY, Policy
 from wardwatch.inventory.baseline import baseline_of, denied_links
 from wardwatch.inventory.devices import Contact, Device, Link, Service
-from wardwatch.sensor.policy.watcher import Policy
+from wardwatch.sensor.correlator import Correlator
 
 START = 1_750_000_000
 DAY = 86400
@@ -13,7 +15,7 @@ DAY = 86400
 class Site:
     def __init__(self, rules=()):
         self.devices, self.now, self.lines, self.policy = {}, START, [], Policy()
-        self.policy.rules = rules
+        self.policy.rules, self.correlator = rules, Correlator()
 
     def host(self, number, **fields):
         if number not in self.devices:
@@ -36,8 +38,12 @@ class Site:
             opener.last_seen = self.now
         if answerer:
             answerer.serves = (*{*answerer.serves, f"TCP {port}"},)
-        contact = Contact(self.now, opener, source, answerer, target, None, service, application, sent)
-        self.lines += self.policy.events(contact)
+        contact = Contact(self.now, opener, source, answerer, target, None, service, application, sent, now=self.now)
+        self._correlate(self.policy.findings(contact), self.now)
+
+    def _correlate(self, findings, now):
+        lines = [line for finding in findings for line in self.correlator.add(finding)]
+        self.lines += [replace(one, reason=FAMILY.summary(one)) for one in (*lines, *self.correlator.close_until(now))]
 
     def upload(self, client, server, megabytes_a_minute, minutes=10):
         size = int(megabytes_a_minute * 1e6)
@@ -53,10 +59,11 @@ class Site:
     def restart(self):
         self.incidents()
         old, self.policy = self.policy, Policy()
+        self.correlator = Correlator()
         self.policy.baseline, self.policy.rules = old.baseline, old.rules
 
     def incidents(self):
-        self.lines += self.policy.close_until(math.inf)
+        self._correlate(self.policy.findings_until(math.inf), math.inf)
         return [line for line in self.lines if line.state == "closed"]
 
 

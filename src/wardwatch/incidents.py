@@ -94,6 +94,12 @@ class Incident:
     basis: Basis | None = None
     forged_source: bool = False  # whether the attacker used an address or a MAC that is not its own
 
+    @property
+    def devices(self) -> list[Named]:
+        """Of all its endpoints."""
+        found = self.attacker_device, self.victim_device, *(end.device for end in self.evidence.endpoints)
+        return list(dict.fromkeys(filter(None, found)))
+
 
 @dataclass(frozen=True)
 class Notice:
@@ -123,6 +129,7 @@ class Health:
     silent_seconds: float = 0.0  # since the last packet
     link_silent: bool = False
     evictions: int = 0
+    messages_dropped: int = 0  # of protocols, for being over budget
     drift_notices: int = 0
     devices: int = 0
     incidents: int = 0

@@ -4,10 +4,11 @@ import sys
 import pytest
 
 from tests.sites import DAY, Site, learned
+from wardwatch.detections import policy
 from wardwatch.errors import InputError
 from wardwatch.inventory.baseline import Baseline, baseline_of
 from wardwatch.inventory.rules import Rule
-from wardwatch.sensor.policy import cases, watcher
+from wardwatch.sensor import correlator
 
 
 @pytest.mark.parametrize(
@@ -167,8 +168,8 @@ def test_allow_silences_a_sign_and_waits_for_the_application():
 
 
 def test_memory_is_bounded(monkeypatch):
-    monkeypatch.setattr(cases, "MAX_OPEN", 10)
-    monkeypatch.setattr(watcher, "MAX_REMEMBERED", 20)
+    monkeypatch.setattr(correlator, "MAX_OPEN", 10)
+    monkeypatch.setattr(policy, "MAX_REMEMBERED", 20)
     site = learned()
     for number in range(100, 200):
         site.talk(number, number + 1000, 22, "SSH")
@@ -177,7 +178,7 @@ def test_memory_is_bounded(monkeypatch):
 
 
 def test_importing_it_loads_no_heavy_library():
-    code = "import sys, wardwatch.sensor.policy.watcher; sys.exit(bool({'pydantic', 'sqlalchemy'} & set(sys.modules)))"
+    code = "import sys, wardwatch.detections.policy; sys.exit(bool({'pydantic', 'sqlalchemy'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

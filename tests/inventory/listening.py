@@ -27,7 +27,7 @@ class Heard:
                 self.observations += len(rows.observations)
                 self.events += self.inventory.events(rows)
                 self._name(analysis.events(rows) if detect else ())
-        self._name(analysis.last_events() if detect else ())
+        self._name(analysis.events(None) if detect else ())
         self.devices = self.inventory.devices
         self.contacts, self.notices, self.incidents = (
             [event for event in self.events if isinstance(event, kind)] for kind in (Contact, Notice, Incident)

@@ -28,6 +28,7 @@ FAMILY = Family(
         inputs={f.SENDER: f.at((f.HUNDRED, f.RUN), f.GUESSES, f.CREDENTIALS, f.SHORT_SESSIONS)},
         size=f.at((f.RUN,), f.GUESSES, f.SHORT_SESSIONS, f.CREDENTIALS),
         least_size=3,
+        involved=lambda weights: [host for host in weights if weights[host] >= 2],  # one login is no guessing
         also_true=("flood",),
     ),
 )

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from wardwatch.detections import filters
+from wardwatch.detections.findings import Detection
 from wardwatch.incidents import Basis, Incident
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
 
 Columns = tuple[int, ...]
 
@@ -32,7 +32,7 @@ class Counts:
     kinds: Mapping[int, Columns] = field(default_factory=dict)  # by role. A reason opens with the highest of these
     claims: int | None = None  # the column that counts a forger's addresses
 
-    party_counts: "Callable[[NDArray[np.float32], int, bool], tuple[int, int]]" = lambda row, role, is_mixed: (1, 1)
+    party_counts: Callable[[NDArray[np.float32], int, bool], tuple[int, int]] = lambda row, role, is_mixed: (1, 1)
     """The attackers and victims that a row shows. `is_mixed` says that the evidence named several peers."""
     involved: Callable[[Mapping[str, float]], Iterable[str]] = list
     """Of the peers that the tracker listed, each with its weight, those that are part of the attack."""
@@ -64,6 +64,7 @@ class Family:
     own_incidents: int = 2  # so many attackers of one victim get an incident each, and all later ones share one more
     crowd_seconds: int = 0  # for how long a closed incident still counts among those
     announced_at: tuple[Sequence[int], Sequence[int]] = ((), ())  # numbers of attackers, and of victims, that are news
+    has_forged_crowds: bool = False  # whether many attackers behind a router may be one, under others' addresses
     is_provisional: bool = False  # whether a finding of any other family takes over its incident
     needs_baseline: bool = False  # whether it fires only with an accepted baseline or a site's rules
 
@@ -73,7 +74,8 @@ class Family:
     """The seconds before and after an incident that the filter takes in."""
 
     log_label: str | None = None  # a pattern for this family in the labels that public flow logs carry
-    counts: Counts | None = None
+    counts: Counts | None = None  # for a family that trees find
+    detection: type[Detection] | None = None  # for one that is found in protocols' events
 
     @property
     def modelled(self) -> Counts:

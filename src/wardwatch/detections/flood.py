@@ -1,5 +1,7 @@
 """Floods: far more unanswered packets, new connections or MQTT messages than a service's clients would send."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,6 +18,12 @@ def _packets(incident: Incident) -> list[str]:
     if incident.protocol in _PINGS:  # a smurf's echoes come from the whole subnet
         return [filters.host(incident.victim), _PINGS[incident.protocol]]
     return filters.conversation(incident, by_victim=True)
+
+
+def _heavy(weights: Mapping[str, float]) -> list[str]:
+    """A client that retries in vain during a flood sends far less than those that cause it."""
+    least = max(weights.values(), default=0) / 10
+    return [address for address, weight in weights.items() if weight >= least]
 
 
 def _party_counts(row: NDArray[np.float32], role: int, is_mixed: bool) -> tuple[int, int]:
@@ -42,6 +50,7 @@ FAMILY = Family(
         "Afterwards, confirm that the target has reconnected and that its alarms arrive.",
     ),
     grouped_by="victim",
+    has_forged_crowds=True,
     packets=_packets,
     log_label="(flood|[^a-z]d?dos([^a-z]|$))",
     counts=Counts(
@@ -65,6 +74,7 @@ FAMILY = Family(
             )
         },
         party_counts=_party_counts,
+        involved=_heavy,
         also_true=("slow_dos", "scan"),
         # Floods differ more than other attacks do, so each allowance hides a far smaller share of them. A pattern that
         # covers many of them is a flood itself.

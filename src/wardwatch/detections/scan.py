@@ -9,7 +9,7 @@ from wardwatch.detections.family import Counts, Family
 from wardwatch.incidents import Incident
 from wardwatch.traffic import features as f
 
-_LEAST_PROBES = 3
+_LEAST_PROBES, _LEAST_NEIGHBOURS = 3, 5
 
 
 def _summary(incident: Incident) -> str:
@@ -28,11 +28,10 @@ def _subnet(address: str) -> object:
 
 
 def _probed(weights: Mapping[str, float]) -> list[str]:
-    """A scanner goes on with its ordinary work, and a host that it tried once in some other subnet is no victim."""
-    subnets, probes = {address: _subnet(address) for address in weights}, Counter[object]()
-    for address, weight in weights.items():
-        probes[subnets[address]] += round(weight)
-    return [address for address in weights if probes[subnets[address]] >= _LEAST_PROBES]
+    """A scanner goes on with its ordinary work. A host that it tried once is a victim only among many neighbours."""
+    subnets = {address: _subnet(address) for address in weights}
+    hosts = Counter(subnets.values())
+    return [one for one in weights if weights[one] >= _LEAST_PROBES or hosts[subnets[one]] >= _LEAST_NEIGHBOURS]
 
 
 FAMILY = Family(

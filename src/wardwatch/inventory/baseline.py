@@ -16,7 +16,6 @@ from wardwatch.inventory.implicated import Implicated, Mark
 from wardwatch.inventory.rules import Rule, rule_for
 
 INTERNET = "internet"
-MEDICAL = frozenset({"HL7", "DICOM", "MQTT", "CoAP"})
 REMOTE_ACCESS = frozenset({"SMB", "RDP", "SSH", "Telnet"})
 _USUAL_PORTS = {445: "SMB", 139: "SMB", 3389: "RDP", 22: "SSH", 23: "Telnet"}
 _WEB = {("TCP", 80), ("TCP", 443), ("UDP", 443)}
@@ -61,7 +60,7 @@ class Baseline:
 
 
 def is_medical(device: Device) -> bool:
-    return device.is_listed or not MEDICAL.isdisjoint(device.applications)
+    return device.is_listed or bool(device.applications)
 
 
 def maker_of(device: Device) -> str | None:

@@ -66,5 +66,8 @@ class Contact(NamedTuple):
     server_address: str
     vlan: int | None
     service: Service
-    application: str | None  # "HL7", "DICOM", "MQTT", "CoAP", "SSH", "Telnet", "FTP", "SMB" or "RDP"
-    sent: int  # bytes from the client since the service was last told of
+    application: str | None  # one of `protocols.applications.APPLICATIONS`
+    sent: int  # bytes from the client since the service was last reported,
+    first: int = 0  # and when they began to flow
+    now: int = 0  # `time`, on the tracker's clock
+    key: int = 0  # by which the tracker reports the service's further activity

@@ -23,7 +23,7 @@ _LINK_SILENT_SECONDS = 300
 _STORED_LAG_SECONDS = 900
 _MOST_COPIES = 2500  # for the store in one call, which bounds their memory. The rest come next
 _OF_HOSTS = "kind", "second", "vlan", "high", "low", "mac", "first", "last"
-_OF_USES = "server_high", "server_low", "server_mac", "protocol", "port", "application", "sent"
+_OF_USES = "server_high", "server_low", "server_mac", "protocol", "port", "application", "sent", "first", "now", "key"
 
 
 class Inventory:
@@ -78,9 +78,9 @@ class Inventory:
                 self._name(device, kind, name["text"][: name["size"]].tobytes(), second)
         yield from self._notices_until(rows.second)
 
-    def named(self, incident: Incident) -> Incident:
-        """With its devices, and the severity that their criticality gives it."""
-        return with_devices(incident, self._register, self._assets)
+    def named(self, incident: Incident, by_mac: bool = False, may_be_forged: bool = False) -> Incident:
+        """With its devices, and the severity that their criticality gives it. See `with_devices` for the options."""
+        return with_devices(incident, self._register, self._assets, by_mac, may_be_forged)
 
     def changed(self, everything: bool = False) -> list[Device]:
         """Copies, for another thread to store, of the devices that have changed since the last call.
@@ -198,7 +198,7 @@ class Inventory:
     def _contact(
         self, second: int, client: Device | None, address: str, vlan: int | None, use: tuple[int, ...]
     ) -> Contact | None:
-        high, low, mac, protocol, port, number, sent = use
+        high, low, mac, protocol, port, number, sent, *of_tracker = use
         register, server_address = self._register, address_text(high, low)
         server = register.find(server_address, mac, vlan)
         if client is None and server is None:
@@ -217,7 +217,7 @@ class Inventory:
             if upload > link.busiest or (application and application != link.application):
                 link.busiest, link.application = max(upload, link.busiest), application or link.application
                 register.changed[client.id] = client
-        return Contact(second, client, address, server, server_address, vlan, service, application, sent)
+        return Contact(second, client, address, server, server_address, vlan, service, application, sent, *of_tracker)
 
     def _learn_roles(
         self, client: Device | None, server: Device | None, service: Service, application: str | None

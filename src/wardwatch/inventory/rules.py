@@ -9,8 +9,8 @@ from wardwatch.errors import InputError
 from wardwatch.inventory.assets import Assets
 from wardwatch.inventory.devices import Contact, Device
 from wardwatch.inventory.hosts import covers, host_id, hosts_of, is_internet, looks_like_address
+from wardwatch.protocols.applications import APPLICATIONS
 
-_APPLICATIONS = ("HL7", "DICOM", "MQTT", "CoAP", "SSH", "Telnet", "FTP", "SMB", "RDP")
 _PROTOCOLS = ("TCP", "UDP", "SCTP", "ICMP")
 
 
@@ -36,7 +36,7 @@ class Rule:
             raise ValueError(f"a rule's action is allow or deny, not {self.action!r}")
         if self.port is not None and not 1 <= self.port <= 65535:
             raise ValueError(f"a rule's port is from 1 to 65535, not {self.port}")
-        for key, known in (("protocol", _PROTOCOLS), ("application", _APPLICATIONS)):
+        for key, known in (("protocol", _PROTOCOLS), ("application", APPLICATIONS.values())):
             if (given := getattr(self, key)) is not None:
                 usual = next((name for name in known if name.lower() == given.strip().lower()), None)
                 if usual is None:

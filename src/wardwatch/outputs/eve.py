@@ -6,7 +6,7 @@ from typing import Any
 
 from wardwatch.detections import FAMILIES
 from wardwatch.incidents import Health, Incident, Message, Notice
-from wardwatch.outputs.flow import flow_id
+from wardwatch.outputs.details import details, flow_id
 
 
 def record(event: Message, sensor: str, truncated: bool) -> dict[str, Any]:
@@ -50,6 +50,7 @@ def _alert(incident: Incident) -> dict[str, Any]:
             "attackers": incident.attackers,
             "victims": incident.victims,
             "claimed_ip": incident.claimed,
+            **details(incident),
             "src_device": incident.attacker_device and asdict(incident.attacker_device),
             "dest_device": incident.victim_device and asdict(incident.victim_device),
             "reason": incident.reason,

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 from typing import Any, Literal
 
-from wardwatch.incidents import Health, Incident, Message, Notice
+from wardwatch.incidents import Evidence, Health, Incident, Message, Notice
 from wardwatch.outputs import Refused, eve, ocsf
 
 Format = Literal["eve", "ocsf"]
@@ -31,6 +31,8 @@ def _shorter(event: Message) -> Message:
         return replace(event, failing=event.failing[:-1])
     if isinstance(event, Notice) and len(event.devices) > 1:
         return replace(event, devices=event.devices[: len(event.devices) * 3 // 4])
+    if isinstance(event, Incident) and event.evidence.endpoints:
+        return replace(event, evidence=Evidence())
     if len(event.reason) > _SHORTEST_REASON:
         return replace(event, reason=event.reason[: len(event.reason) * 3 // 4] + "...")
     if isinstance(event, Incident):

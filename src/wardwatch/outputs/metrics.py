@@ -43,6 +43,7 @@ class _HealthCollector(Collector):
             ("packets", "Packets read.", health.packets),
             ("kernel_drops", "Packets that the kernel dropped before they were read.", health.kernel_drops),
             ("evictions", "Entries pushed out of a full table.", health.evictions),
+            ("messages_dropped", "Protocol messages that were over budget.", health.messages_dropped),
             ("drift_notices", "Notices that a device's traffic has changed.", health.drift_notices),
             ("incidents", "Incidents raised.", health.incidents),
             ("events_lost", "Events that some output will never get.", health.lost),

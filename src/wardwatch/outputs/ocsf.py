@@ -7,7 +7,7 @@ from typing import Any
 
 from wardwatch.detections import FAMILIES
 from wardwatch.incidents import Health, Incident, Message, Named, Notice, moment
-from wardwatch.outputs.flow import flow_id
+from wardwatch.outputs.details import details, flow_id
 
 VERSION = "1.8.0"
 
@@ -21,6 +21,7 @@ _CREATE, _UPDATE, _CLOSE = (1, "Create"), (2, "Update"), (3, "Close")
 _INFORMATIONAL, _LOW, _MEDIUM, _HIGH = (1, "Informational"), (2, "Low"), (3, "Medium"), (4, "High")
 _TARGET, _ACTOR, _AFFECTED = 1, 2, 3
 _RULE, _BEHAVIOURAL, _LEARNED = 1, 2, 4
+_ANALYTICS = {"rule": _RULE, "history": _BEHAVIOURAL, "model": _LEARNED}
 _UNKNOWN, _NEW, _OTHER = 0, 1, 99
 _PRODUCT = {"name": "wardwatch", "vendor_name": "wardwatch"}
 _TITLES = {
@@ -69,7 +70,7 @@ def _incident(incident: Incident) -> dict[str, Any]:
             "title": family.signature,
             "desc": incident.reason,
             "types": [family.name],
-            "analytic": {"uid": str(family.signature_id), "type_id": _RULE if family.name == "policy" else _LEARNED},
+            "analytic": {"uid": str(family.signature_id), "type_id": _ANALYTICS[incident.basis or family.basis]},
             "attacks": [_attack(technique) for technique in family.techniques] or None,
         },
         "evidences": [evidence],
@@ -79,6 +80,7 @@ def _incident(incident: Incident) -> dict[str, Any]:
             "attackers": incident.attackers,
             "victims": incident.victims,
             "claimed_ip": incident.claimed,
+            **details(incident),
         },
     }
 

@@ -8,7 +8,8 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from wardwatch.incidents import Incident, Notice
+from wardwatch.detections import FAMILIES
+from wardwatch.incidents import NOBODY, Incident, Notice
 from wardwatch.writing import printable
 
 _HEADINGS = ("Start (UTC)", "Lasted", "Family", "Attacker", "Victim")
@@ -74,8 +75,10 @@ def _print_reason(reason: str, console: Console, notes: Sequence[str] = ()) -> N
 
 def _cells(incident: Incident) -> tuple[str, ...]:
     attacker, victim = incident.attacker, incident.victim
-    if incident.family == "spoofing":
-        attacker = f"{incident.attacker_mac}" + ("" if attacker == "0.0.0.0" else f" ({attacker})")
+    if FAMILIES[incident.family].by_mac and incident.attacker_mac:
+        attacker = incident.attacker_mac + ("" if attacker == NOBODY else f" ({attacker})")
+    elif attacker == NOBODY:
+        attacker = "unknown"
     if incident.dst_port is not None:
         victim = f"[{victim}]:{incident.dst_port}" if ":" in victim else f"{victim}:{incident.dst_port}"
     return (

@@ -48,7 +48,7 @@ class Events(NamedTuple):
 
 def host_hash(name: str) -> int:
     """Of a host's name without its domain, as it stands in an event."""
-    return _host_hash(np.frombuffer(bytearray(name.encode()), np.uint8))
+    return int(_host_hash(np.frombuffer(bytearray(name.encode()), np.uint8)))
 
 
 def parse(messages: Messages) -> Events:

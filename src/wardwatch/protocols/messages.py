@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -71,7 +71,8 @@ class Header(NamedTuple):
 
     @staticmethod
     def of(message: np.void) -> "Header":
-        serial, time, now, src, dst, src_mac, dst_mac, holder, vlan, transport, *rest, _, _, _ = message.item()
+        fields: Any = message.item()
+        serial, time, now, src, dst, src_mac, dst_mac, holder, vlan, transport, *rest, _, _, _ = fields
         macs = (mac_text(mac) if mac else None for mac in (src_mac, dst_mac, holder))
         ends = address_text(*src), address_text(*dst)
         return Header._make((serial, time, now, *ends, *macs, vlan & 0xFFF or None, protocol_name(transport), *rest))

@@ -9,14 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wardwatch.detections import FAMILIES
+from wardwatch.detections.findings import Finding, Party
 from wardwatch.model.agent import THRESHOLD
 from wardwatch.model.novelty import Novelty
 from wardwatch.model.second_stage import SecondStage
 from wardwatch.recent import Recent
+from wardwatch.sensor.allowances import party_of
 from wardwatch.sensor.envelopes import LEARNING_SECONDS, Deviation, Envelopes
-from wardwatch.sensor.families import ANOMALY
 from wardwatch.sensor.first_stage import Detector, FirstStage, Scorer
-from wardwatch.traffic.features import SENDER
+from wardwatch.traffic.features import SENDER, TRAILS
 from wardwatch.traffic.tracking.tracker import Rows
 
 LEAST_SCORE = 0.05
@@ -32,7 +34,7 @@ Address = tuple[int, int]
 class Alert(NamedTuple):
     """A candidate that the model takes for an attack."""
 
-    family: int
+    family: int  # the number of its trail, or TRAILS for an anomaly
     candidate: np.void
     values: NDArray[np.float32]
     score: float
@@ -72,10 +74,10 @@ class DecisionStage:
         self._waiting: list[Alert] = []
 
     def use(self, detector: Detector) -> None:
-        """Devices keep their baselines. Their histories were of the old detector's scores, and start again."""
+        """Devices keep their envelopes. Their histories were of the old detector's scores, and start again."""
         self._first = FirstStage(detector)
-        self._watch = SecondStage(detector.agent, _MAX_RUNS) if detector.agent else None
-        self._has_history = self._watch is not None or self._steps is not None
+        self._agent = SecondStage(detector.agent, _MAX_RUNS) if detector.agent else None
+        self._has_history = self._agent is not None or self._steps is not None
         self._least = LEAST_SCORE if self._has_history else THRESHOLD
         self.ceilings = self._first.ceilings(self._least)
         """Candidates under these come to nothing, so a tracker may pass them over."""
@@ -96,6 +98,13 @@ class DecisionStage:
                 yield alert
         yield from self.anomalies_before(rows.now)
 
+    def allows(self, finding: Finding) -> bool:
+        """Whether a verdict has taught the model that this sign is harmless from these attackers."""
+        family = FAMILIES[finding.family]
+        parties = finding.parties or [Party("attacker", finding.attacker, finding.attacker_mac)]
+        names = (party_of(family, one.address, one.mac) for one in parties if one.role == "attacker")
+        return self._first.allows_sign(finding.family, finding.sign, frozenset(filter(None, names)))
+
     def anomalies_before(self, now: float) -> Iterator[Alert]:
         if self._waiting and self._waiting[0].candidate["now"] < now:
             waiting, self._waiting = self._waiting, []
@@ -114,9 +123,9 @@ class DecisionStage:
             slot, run = self._run_of(key, candidate)
             if self._steps is not None:
                 self._steps.append(Step(candidate.copy(), run, alert.score, deviation[:2]))
-            if self._watch:
+            if self._agent:
                 chances = np.array([[1 - alert.score, alert.score]])
-                decision = self._watch.decide(chances, np.array([slot]), np.array([deviation[:2]]))[0]
+                decision = self._agent.decide(chances, np.array([slot]), np.array([deviation[:2]]))[0]
                 alert, is_attack = alert._replace(score=decision["score"], decision=decision), decision["action"] > 0
         if is_attack:
             _mark(self._involved, alert)
@@ -127,7 +136,7 @@ class DecisionStage:
         is_learning, distance = alert.age < LEARNING_SECONDS, deviation.own
         if distance > ANOMALY_MARGIN:
             score = distance / (distance + ANOMALY_MARGIN)
-            self._waiting.append(alert.kept()._replace(family=ANOMALY, score=score, deviation=deviation))
+            self._waiting.append(alert.kept()._replace(family=TRAILS, score=score, deviation=deviation))
         if is_learning or not (distance > ANOMALY_MARGIN or _holds(self._anomalous, alert)):
             self.envelopes.learn(key, novelty, alert.values, alert.age)
         return None
@@ -141,8 +150,8 @@ class DecisionStage:
             run = last = 0
         if now - last > candidate["patience"]:
             run = next(self._run_numbers)
-            if self._watch:
-                self._watch.forget(slot)
+            if self._agent:
+                self._agent.forget(slot)
         self._runs[key] = slot, run, now
         return slot, run
 

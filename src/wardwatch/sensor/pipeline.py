@@ -1,5 +1,6 @@
 """The one way from packets to incidents."""
 
+import heapq
 import math
 import os
 import threading
@@ -7,21 +8,25 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, filterfalse
+from operator import attrgetter
 
 import numpy as np
 
-from wardwatch.bits import Records
+from wardwatch.detections import FAMILIES
+from wardwatch.detections.findings import Finding
+from wardwatch.detections.policy import Policy
 from wardwatch.errors import InputError
 from wardwatch.incidents import Incident, Notice
 from wardwatch.inventory.inventory import Inventory
 from wardwatch.model.detector import Model
 from wardwatch.packets import Batch
-from wardwatch.sensor.decisions import DecisionStage
+from wardwatch.sensor.correlator import Correlator
+from wardwatch.sensor.decisions import Alert, DecisionStage
+from wardwatch.sensor.detecting import Detections
 from wardwatch.sensor.drift import MEASURES, Drift
 from wardwatch.sensor.first_stage import Detector, detector_of, model_for
-from wardwatch.sensor.incidents import Incidents
-from wardwatch.sensor.policy.watcher import Policy
+from wardwatch.sensor.row_findings import RowFindings
 from wardwatch.sensor.sampler import NearMissSampler
 from wardwatch.sensor.shadow import Shadow
 from wardwatch.sensor.suppressions import Suppression, suppression_for
@@ -31,16 +36,17 @@ from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Rows, Tracker
 
 _PACKETS_GATHERED, _ROWS_AHEAD = 200_000, 8
+_MOST_REFRESHED = 100  # open incidents in one second
 
 
 class Analysis:
-    """One detector's way from a stream's rows to events. Several can follow one tracker."""
+    """One detector's way from a stream's rows to incidents and notices. Several can follow one tracker."""
 
     def __init__(self, detector: Detector, schema: str = SCHEMA) -> None:
-        self.decisions, self._drift, self._incidents = DecisionStage(detector), Drift(), Incidents(schema)
-        self._schema = schema
+        self.decisions, self.correlator = DecisionStage(detector), Correlator()
+        self._schema, self._drift, self._from_rows = schema, Drift(), RowFindings(schema)
         self.alerted: set[tuple[int, int]] = set()
-        """The rows of the latest batch, each with the family that it was taken for."""
+        """The rows of the latest batch, each with the trail whose family it was taken for."""
 
     def twin(self, detector: Detector) -> "Analysis":
         """Another detector's, which starts with what this one has learned of each device."""
@@ -48,20 +54,21 @@ class Analysis:
         twin.decisions.envelopes = deepcopy(self.decisions.envelopes)
         return twin
 
-    def events(self, rows: Rows) -> Iterator[Incident | Notice]:
+    def events(self, rows: Rows | None, others: Iterable[Finding] = ()) -> Iterator[Incident | Notice]:
+        """None is the end of input. `others` are the same batch's findings that need no model, in time order."""
         self.alerted = set()
-        for alert in self.decisions.alerts(rows):
-            if alert.scorer:
-                self.alerted.add((int(alert.candidate["row"]), alert.family))
-            self._drift.exclude(alert.ends, int(alert.candidate["second"]))
-            yield from self._incidents.add(alert)
-        yield from self._incidents.close_until(rows.now)
-        yield from self._review(rows)
+        alerts = map(self._noted, self.decisions.alerts(rows) if rows else self.decisions.anomalies_before(math.inf))
+        of_rows = self._from_rows.findings(rows, alerts) if rows else map(self._from_rows.finding, alerts)
+        for finding in heapq.merge(filterfalse(self.decisions.allows, others), of_rows, key=attrgetter("now")):
+            yield from self.correlator.add(finding)
+        yield from self.correlator.close_until(rows.now if rows else math.inf)
+        yield from self._review(rows) if rows else ()
 
-    def last_events(self) -> Iterator[Incident | Notice]:
-        for alert in self.decisions.anomalies_before(math.inf):
-            yield from self._incidents.add(alert)
-        yield from self._incidents.close_until(math.inf)
+    def _noted(self, alert: Alert) -> Alert:
+        if alert.scorer:
+            self.alerted.add((int(alert.candidate["row"]), alert.family))
+        self._drift.exclude(alert.ends, int(alert.candidate["second"]))
+        return alert
 
     def _review(self, rows: Rows) -> Iterator[Notice]:
         due = np.flatnonzero(rows.keys["is_review"] & (rows.keys["role"] == SENDER))
@@ -72,7 +79,7 @@ class Analysis:
 
 
 class Sensor:
-    """Runs one stream through one model, an inventory and a site's policy.
+    """Runs one stream through one model, the detections, an inventory and a site's policy.
 
     Another thread may read or change it while holding `between_batches`.
     """
@@ -82,7 +89,8 @@ class Sensor:
         self.between_batches = threading.Lock()
         self.is_live = stream.size is None
         """Whether it reads an interface or a pipe, and not files."""
-        self.stream, self.tracker = stream, Tracker(stream.secret, is_hurried=not self.is_live)
+        self.stream, self.detections = stream, Detections(stream.schema)
+        self.tracker = Tracker(stream.secret, not self.is_live, self.detections.protocols)
         self.inventory, self.policy = Inventory(), Policy()
         self.suppressions: Sequence[Suppression] = ()
         self.sampler: NearMissSampler | None = None
@@ -90,6 +98,10 @@ class Sensor:
         self.is_stopping = False
         self.incident_count = 0
         self._open: dict[str, Incident] = {}
+        self.updates: dict[str, Incident] = {}
+        """Open incidents of a live stream that have changed since they were announced, for a store to take."""
+        self._findings: list[Finding] = []
+        self._refreshed_at = 0
         self._fault: InputError | None = None
 
     @property
@@ -101,6 +113,7 @@ class Sensor:
         """How much was left out of the analysis, by words that can follow the number."""
         counts = {f"skipped as {reason}": number for reason, number in self.stream.skipped.most_common()}
         counts["discounted as mirror duplicates"] = self.stream.duplicates
+        counts |= {f"{name} messages over budget": number for name, number in self.tracker.drops.items()}
         return +Counter(counts | {f"{name} evicted": number for name, number in self.evictions.items()})
 
     def use(self, detector: Detector) -> None:
@@ -112,7 +125,7 @@ class Sensor:
         twin = self._analysis.twin(detector)
         return Shadow(
             model_id,
-            lambda rows: map(self._dressed, twin.events(rows) if rows else twin.last_events()),
+            lambda rows: map(self._with_context, twin.events(rows, self._findings)),
             self._open.values(),
             twin.decisions.ceilings,
         )
@@ -124,12 +137,14 @@ class Sensor:
         """
         for rows in chain(self._rows(), [None]):
             with self.between_batches:
-                events = [self._dressed(event) for event in (self._found(rows) if rows else self._last())]
+                events = [self._with_context(event) for event in self._found(rows)]
                 self._note_open(events)
+                graver = list(self._refreshed(rows.now)) if rows else []
+                self._note_open(graver)
                 if rows and self.sampler is not None:
                     self.sampler.watch(rows, self._analysis.alerted)
                 shadow = self.shadow
-            yield from events
+            yield from events + graver
             if shadow is not None:  # last, so that no alert waits for it
                 with self.between_batches:
                     shadow.follow(rows, events)
@@ -149,7 +164,7 @@ class Sensor:
         if self.is_live:
             return self.tracker.rows(self._filtered(self.stream))
         rows = self.tracker.rows(self._filtered(self._until_fault()), _PACKETS_GATHERED)
-        return filter(None, read_ahead(map(_kept, rows), _ROWS_AHEAD))
+        return filter(None, read_ahead(map(Rows.kept, rows), _ROWS_AHEAD))
 
     def _until_fault(self) -> Iterator[Batch]:
         """An error that passed through the tracker would take with it the rows that are gathered there."""
@@ -159,51 +174,63 @@ class Sensor:
             self._fault = error
 
     def _filtered(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        """Skip rows that are below every model's lowest threshold. Models may change between batches."""
-        known: list[object] = []
+        """Skip rows that are below every model's lowest threshold. Models and policy may change between batches."""
+        known, follows_activity = list[object](), False
         for batch in batches:
             users = self._analysis.decisions, self.shadow, self.sampler
             ceilings = [user.ceilings for user in users if user is not None]
             if list(map(id, ceilings)) != list(map(id, known)):
                 self.tracker.skip_below(np.min(ceilings, axis=0))
                 known = [*ceilings]
+            if self.policy.is_active != follows_activity:
+                self.tracker.follow_activity(follows_activity := self.policy.is_active)
             yield batch
 
-    def _found(self, rows: Rows) -> Iterator[Incident | Notice]:
-        is_stored = self.sampler is not None
-        for observation in self.inventory.events(rows, is_stored or bool(self.policy.rules or self.policy.baseline)):
-            yield from [observation] if isinstance(observation, Notice) else self.policy.events(observation)
-        yield from self._analysis.events(rows)
-        yield from self.policy.close_until(rows.second)
+    def _found(self, rows: Rows | None) -> Iterator[Incident | Notice]:
+        self._findings = self.detections.findings(rows)
+        breaches: list[Finding] = []
+        for seen in self.inventory.events(rows, self.sampler is not None or self.policy.is_active) if rows else ():
+            if isinstance(seen, Notice):
+                yield seen
+            else:
+                breaches += self.policy.findings(seen)
+        breaches += self.policy.findings_until(rows.second if rows else math.inf)
+        breaches += self.policy.continued(rows.activities) if rows else ()
+        yield from self._analysis.events(rows, sorted(self._findings + breaches, key=attrgetter("now")))
 
-    def _last(self) -> Iterator[Incident | Notice]:
-        return chain(self._analysis.last_events(), self.policy.close_until(math.inf))
+    def _refreshed(self, now: int) -> Iterator[Incident]:
+        """Once a second, bring open incidents up to date. Gives those that have become graver."""
+        if self.is_live and now != self._refreshed_at:
+            self._refreshed_at = now
+            for incident in map(self._finished, self._analysis.correlator.take_changed(_MOST_REFRESHED)):
+                if incident.severity < self._open[incident.id].severity:
+                    yield replace(incident, escalated=True)
+                elif incident != self._open[incident.id]:
+                    self.updates[incident.id] = incident
 
     def _note_open(self, events: Sequence[Incident | Notice]) -> None:
         for event in events:
             if isinstance(event, Incident):
                 self.incident_count += event.id not in self._open
                 self._open[event.id] = event
+                self.updates.pop(event.id, None)
                 if event.state == "closed":
                     del self._open[event.id]
 
-    def _dressed(self, event: Incident | Notice) -> Incident | Notice:
-        if isinstance(event, Notice):
-            return event
-        incident = self.inventory.named(event)
+    def named(self, incident: Incident) -> Incident:
+        """With its devices."""
+        family = FAMILIES[incident.family]
+        return self.inventory.named(incident, family.by_mac, family.has_forged_crowds and incident.attackers > 1)
+
+    def _with_context(self, event: Incident | Notice) -> Incident | Notice:
+        return self._finished(event) if isinstance(event, Incident) else event
+
+    def _finished(self, incident: Incident) -> Incident:
+        """With its devices, its whole reason, and any suppression that covers it."""
+        incident = self.named(incident)
+        incident = replace(incident, reason=FAMILIES[incident.family].summary(incident))
         suppression = suppression_for(incident, self.suppressions)
         return replace(incident, suppressed_by=suppression.id) if suppression else incident
-
-
-def _kept(rows: Rows) -> Rows:
-    return Rows(
-        rows.values.copy(), _copy(rows.keys), _copy(rows.candidates), rows.now, rows.second, _copy(rows.observations)
-    )
-
-
-def _copy(records: Records) -> Records:
-    """As plain bytes NumPy moves whole records, not one field at a time."""
-    return records.view(f"V{records.itemsize}").copy().view(records.dtype)
 
 
 def detect(

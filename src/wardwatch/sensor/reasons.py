@@ -9,13 +9,7 @@ from wardwatch.model.novelty import unsquashed
 from wardwatch.model.rules import weightiest
 from wardwatch.model.tree import Tree
 from wardwatch.sensor.decisions import Alert
-from wardwatch.traffic import features as f
 from wardwatch.traffic.features import COLUMNS
-
-# The trees read sums of these. A ping is an unanswered datagram too, so it comes first and wins the tie.
-_KINDS_OF_FLOOD = [
-    kind + 1 for kind in (f.ECHOES, f.HALF_OPEN, f.STRAY_TCP, f.LONE_DATAGRAMS, f.MQTT_CONNECTS, f.SESSIONS)
-]
 
 
 def reason(alert: Alert) -> str:
@@ -24,8 +18,8 @@ def reason(alert: Alert) -> str:
         known = f"What is known of benign traffic and of this device goes up to about {_amount(column, usual)}."
         return f"{_observation(column, float(alert.values[column]))}. {known}"
     name, remarks = _evidence(alert)
-    if alert.family == f.LOAD and alert.candidate["role"] == f.RECEIVER:
-        remarks = {max(_KINDS_OF_FLOOD, key=alert.values.item): ""} | remarks
+    if kinds := MODELLED[alert.family].modelled.kinds.get(int(alert.candidate["role"])):
+        remarks = {max(kinds, key=alert.values.item): ""} | remarks
     sentences = [f"{_observation(column, alert.values.item(column))}{remark}." for column, remark in remarks.items()]
     if alert.decision is None:
         return " ".join(

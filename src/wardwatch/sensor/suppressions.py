@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from wardwatch.detections import known_family
+from wardwatch.detections import FAMILIES, known_family
 from wardwatch.errors import InputError
 from wardwatch.incidents import Incident, Named
 from wardwatch.inventory.hosts import covers, hosts_of
@@ -39,16 +39,17 @@ class Suppression:
         """An incident that goes on past the expiry, or draws in other hosts, no longer matches."""
         if self.family not in (None, incident.family) or incident.last_seen >= self.expires:
             return False
-        exchanges = incident.evidence.exchanges
+        exchanges, ends = incident.evidence.exchanges, incident.evidence.endpoints
         attackers = {each.src: None for each in exchanges} | {
             incident.attacker: incident.attacker_mac or _mac(incident.attacker_device)
         }
         victims = {each.dst: None for each in exchanges} | {incident.victim: _mac(incident.victim_device)}
-        if incident.family == "spoofing":  # one forger, under any address that it likes
-            attackers = {incident.attacker: incident.attacker_mac}
-        return _covers_all(self.source, attackers, incident.attackers) and _covers_all(
-            self.target, victims, incident.victims
-        )
+        attackers = {end.address: end.mac for end in ends if end.role == "attacker"} | attackers
+        victims = {end.address: _mac(end.device) for end in ends if end.role == "victim"} | victims
+        count = incident.attackers
+        if FAMILIES[incident.family].by_mac:  # the named forger, under any address that it likes
+            attackers, count = {incident.attacker: incident.attacker_mac}, 1
+        return _covers_all(self.source, attackers, count) and _covers_all(self.target, victims, incident.victims)
 
 
 def new_suppression(

@@ -12,6 +12,7 @@ from wardwatch.evaluation.captures.presence import Presence
 from wardwatch.evaluation.matching import match
 from wardwatch.evaluation.resampling import Floats
 from wardwatch.incidents import Incident
+from wardwatch.sensor.detecting import Detections
 from wardwatch.sensor.first_stage import Detector
 from wardwatch.sensor.pipeline import Analysis
 from wardwatch.traffic.labels import Attack
@@ -26,14 +27,16 @@ ATTACKS, CAUGHT, WAITED, FALSE = range(4)
 def score_capture(detectors: Sequence[Detector], capture: Path, attacks: Sequence[Attack]) -> dict[str, Floats]:
     """Each detector's `tallies` and `seconds`, the shared reading included; and the `packets` and `device_days`."""
     stream, presence = Stream([capture]), Presence()
-    tracker, analyses = Tracker(stream.secret), [Analysis(detector) for detector in detectors]
+    detections, analyses = Detections(stream.schema), [Analysis(detector) for detector in detectors]
+    tracker = Tracker(stream.secret, protocols=detections.protocols)
     closed: list[list[Incident]] = [[] for _ in detectors]
     seconds, since = np.zeros(len(detectors)), perf_counter()
     for rows in chain(tracker.rows(stream), [None]):
+        findings = detections.findings(rows)
         seconds += perf_counter() - since
         for at, analysis in enumerate(analyses):
             since = perf_counter()
-            events = analysis.events(rows) if rows else analysis.last_events()
+            events = analysis.events(rows, findings)
             closed[at] += [event for event in events if isinstance(event, Incident) and event.state == "closed"]
             seconds[at] += perf_counter() - since
         if rows:

@@ -35,6 +35,7 @@ class Site(NamedTuple):
     devices: Sequence[Device] = ()
     baseline: Baseline | None = None
     suppressions: Sequence[Suppression] = ()
+    learned: Mapping[str, object] = {}  # by the detections
 
 
 @dataclass
@@ -58,8 +59,9 @@ def judge(file: Path, place: str, site: Site) -> Judged:
         raise InputError(f"{file}: {error}") from error
     sensor.inventory.set_assets(site.assets)
     sensor.inventory.restore(site.devices)
+    sensor.detections.restore(site.learned)
     sensor.policy.rules, sensor.policy.baseline, sensor.suppressions = site.rules, site.baseline, site.suppressions
-    sampler = sensor.sampler = NearMissSampler(stream.schema, sensor.inventory.named) if site.is_stored else None
+    sampler = sensor.sampler = NearMissSampler(stream.schema, sensor.named) if site.is_stored else None
 
     def take_near_misses(position: int) -> None:
         if sampler is not None and len(sampler) >= _NEAR_MISSES_AT_ONCE:

@@ -88,6 +88,7 @@ def _as_stored(site: Site, store: "Store", settings: Settings) -> Site:
         devices=store.devices(settings.name),
         baseline=accepted_baseline(store),
         suppressions=store.suppressions(),
+        learned=store.learned(settings.name),
     )
 
 

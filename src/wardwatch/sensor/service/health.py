@@ -48,6 +48,7 @@ class Monitor:
             silent_seconds=round(silent, 1),
             link_silent=silent >= self._silent_seconds,
             evictions=sum(sensor.evictions.values()),
+            messages_dropped=sum(sensor.tracker.drops.values()),
             drift_notices=self._drift_notices,
             devices=len(sensor.inventory.devices),
             incidents=sensor.incident_count,

@@ -25,7 +25,7 @@ class StoreLink:
     def __init__(self, url: str, name: str, sensor: Sensor) -> None:
         self.place = locate(url)[1]
         self._url, self._name, self._sensor = url, name, sensor
-        self.sampler = sensor.sampler = NearMissSampler(sensor.stream.schema, sensor.inventory.named)
+        self.sampler = sensor.sampler = NearMissSampler(sensor.stream.schema, sensor.named)
         self._near_misses: list[NearMiss] = []
         self._outcomes: tuple[Shadow, list[Outcome]] | None = None
         self._shadow_told: tuple[Shadow, str | None] | None = None
@@ -36,6 +36,7 @@ class StoreLink:
         self._revision: int | None = None
         self._rules_told: Sequence[Rule] | None = None
         self._started: datetime | None = None
+        self._learned: dict[str, object] = {}
 
     @property
     def store(self) -> Store:
@@ -60,6 +61,7 @@ class StoreLink:
     def save(self, is_last: bool = False) -> None:
         """Store what is no event. Whatever an outage holds up is kept for the next call."""
         self._save_devices(is_last)
+        self._save_progress()
         self.save_observations(is_last)
 
     def save_observations(self, is_last: bool = False) -> None:
@@ -73,6 +75,21 @@ class StoreLink:
             with self._sensor.between_batches:
                 self._outcomes = shadow, shadow.take()
             self._save_outcomes()
+
+    def _save_progress(self) -> None:
+        """Open incidents as they stand now, and what the detections have learned."""
+        sensor = self._sensor
+        with sensor.between_batches:
+            updates, learned = list(sensor.updates.values()), sensor.detections.learned()
+        if updates and self._started:  # or else they would be closed as the last run's
+            self.store.add(updates, self._name)
+            with sensor.between_batches:
+                for saved in updates:
+                    if sensor.updates.get(saved.id) is saved:
+                        del sensor.updates[saved.id]
+        if learned != self._learned and self._revision is not None:  # never before the stored ones are taken up
+            self.store.put_learned(self._name, learned)
+            self._learned = learned
 
     def _save_outcomes(self) -> None:
         if self._outcomes is None:
@@ -97,7 +114,7 @@ class StoreLink:
         self._unsaved, self._gone = {}, set()
 
     def steer(self) -> None:
-        """Give it the stored inventory once, and the baseline and the suppressions whenever they have changed.
+        """Give it what earlier runs learned, once, and the baseline and the suppressions whenever they have changed.
 
         The store is told its rules, so that no baseline takes in what they deny.
         """
@@ -109,7 +126,9 @@ class StoreLink:
             return
         baseline, suppressions = accepted_baseline(self.store), self.store.suppressions()
         devices = self.store.devices(self._name) if self._revision is None else []
+        learned = self.store.learned(self._name) if self._revision is None else {}
         with sensor.between_batches:
             sensor.inventory.restore(devices)
+            sensor.detections.restore(learned)
             sensor.policy.baseline, sensor.suppressions = baseline, suppressions
         self._revision = revision

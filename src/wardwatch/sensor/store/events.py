@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, delete, select, update
 
 from wardwatch.incidents import Health, Incident, Message, Notice
 from wardwatch.sensor.store.addresses import address_key
 from wardwatch.sensor.store.database import BATCH
 from wardwatch.sensor.store.records import MAX_KEY, digest, dump, key, load, microseconds, now, storable
-from wardwatch.sensor.store.schema import details, heartbeats, incidents, notices, party_names, sensors
+from wardwatch.sensor.store.schema import details, endpoints, heartbeats, incidents, notices, party_names, sensors
 from wardwatch.sensor.store.search import folded
 from wardwatch.sensor.store.tallies import Tallies
 
@@ -88,6 +88,7 @@ class Events(Tallies):
     def _add_incidents(self, connection: Connection, rows: list[dict[str, Any]]) -> None:
         known = connection.execute(select(incidents).where(incidents.c.id.in_([row["id"] for row in rows])))
         latest = {row["id"]: dict(row) for row in known.mappings()}
+        stored = set(latest)
         still_open = {id for id, row in latest.items() if row["is_open"]}
         closed = (latest.keys() - still_open) | {row["id"] for row in rows if not row["is_open"]}
         changed = {}
@@ -102,6 +103,8 @@ class Events(Tallies):
         for into in (incidents, details):
             names = into.c.keys()
             self._put(connection, into, [{name: row[name] for name in names} for row in changed.values()])
+        connection.execute(delete(endpoints).where(endpoints.c.incident.in_(changed.keys() & stored)))
+        self._put(connection, endpoints, [end for row in changed.values() for end in row["endpoints"]])
 
     def _add_health(self, connection: Connection, health: Health, stamp: dict[str, Any]) -> None:
         time = microseconds(health.time)
@@ -120,7 +123,7 @@ def search_columns(incident: Incident) -> dict[str, object]:
 
 
 def name_rows(found: Iterable[Incident]) -> list[dict[str, object]]:
-    parties = {named for incident in found for named in (incident.attacker_device, incident.victim_device) if named}
+    parties = {named for incident in found for named in incident.devices}
     return [{"id": key(named.id), "words": key(folded(named.name, named.vendor, named.ward))} for named in parties]
 
 
@@ -146,4 +149,21 @@ def _incident_row(incident: Incident) -> dict[str, Any]:
         "verdict": "none",
         "body": dump(replace(incident, id=storable(incident.id, MAX_KEY)), without="evidence"),
         "evidence": dump(incident.evidence),
+        "endpoints": _endpoint_rows(incident),
     }
+
+
+def _endpoint_rows(incident: Incident) -> list[dict[str, object]]:
+    named = {("attacker", incident.attacker), ("victim", incident.victim)}
+    further = {
+        address_key(end.address): end for end in incident.evidence.endpoints if (end.role, end.address) not in named
+    }
+    return [
+        {
+            "incident": key(incident.id),
+            "address_key": at,
+            "device": end.device and key(end.device.id),
+            "mac": key(end.mac),
+        }
+        for at, end in further.items()
+    ]

@@ -8,7 +8,7 @@ from wardwatch.inventory.implicated import Implicated, Mark
 from wardwatch.sensor.store.database import BATCH, PAUSE_SECONDS
 from wardwatch.sensor.store.devices import Devices
 from wardwatch.sensor.store.incidents import read_incidents
-from wardwatch.sensor.store.schema import incidents, marks, party_names
+from wardwatch.sensor.store.schema import endpoints, incidents, marks, party_names
 from wardwatch.sensor.store.tallies import Tallies
 
 c = incidents.c
@@ -50,7 +50,8 @@ class Expiry(Devices, Tallies):
     def _expire(self, connection: Connection, which: ColumnElement[bool]) -> None:
         roles = c.attacker_device, c.victim_device
         parties = {id for row in connection.execute(select(*roles).where(which)) for id in row}
+        parties.update(connection.scalars(select(endpoints.c.device).join(incidents).where(which)))
         with self._recounting(connection, which):
             connection.execute(delete(incidents).where(which))
-        unused = (~exists().where(role == party_names.c.id) for role in roles)
+        unused = (~exists().where(role == party_names.c.id) for role in (*roles, endpoints.c.device))
         connection.execute(delete(party_names).where(party_names.c.id.in_(parties), *unused))

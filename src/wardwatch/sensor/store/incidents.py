@@ -61,7 +61,7 @@ class Incidents(Database):
     ) -> list[StoredIncident]:
         """Those that pass every filter, newest first by `first_seen`, which `since` and `until` also bound.
 
-        `verdict` may be "none". `device` is the id of either party, and `address` is the address of either or the
+        `verdict` may be "none". `device` is the id of any endpoint, and `address` is the address of any or an
         attacker's MAC. For the next page, `after` is the `first_seen` and id of this page's last. For the previous
         one, `before` is those of this page's first; it too comes newest first, so one that is asked for beyond a page's
         size is at its start. A list that has no use for the evidence is quicker without it.

@@ -15,7 +15,7 @@ from wardwatch.sensor.store.schema import counters, states, suppressions
 from wardwatch.sensor.suppressions import Suppression
 
 _REVISION = select(counters.c.value).filter_by(name="revision")
-_RULES = "rules of "
+_RULES, _LEARNED = "rules of ", "detections of "
 
 
 class Learned(Database):
@@ -40,6 +40,13 @@ class Learned(Database):
         """What was put under this key, or None."""
         rows = self._read(select(states.c.body).filter_by(key=records.key(key)))
         return json.loads(rows[0].body) if rows else None
+
+    def put_learned(self, sensor: str, learned: Mapping[str, Any]) -> None:
+        """What a sensor's detections have learned, by family."""
+        self.put_state(_LEARNED + sensor, learned)
+
+    def learned(self, sensor: str) -> dict[str, Any]:
+        return self.state(_LEARNED + sensor) or {}
 
     def put_rules(self, sensor: str, rules: Sequence[Rule]) -> None:
         """Record the rules that a sensor runs with. They come from its settings, and nothing here changes them."""

@@ -42,7 +42,7 @@ class Listing:
         """Of the first incidents that match every term."""
         if not terms:
             return self._run(self._first([*self.facets, *self.bounds]))
-        is_plain = len(terms) == 1 and all(way.is_in_order for way in terms[0])
+        is_plain = len(terms) == 1 and all(way.is_in_order or way.is_narrow for way in terms[0])
         if not is_plain and (early := self._glance(terms)) is not None:
             return early
         rarest, *others = sorted(terms, key=self._size) if len(terms) > 1 else terms

@@ -12,7 +12,7 @@ from wardwatch.errors import InputError
 from wardwatch.incidents import Criticality, Incident, Named, moment
 from wardwatch.sensor.store.directory import CRITICALITIES, Directory
 from wardwatch.sensor.store.records import load
-from wardwatch.sensor.store.schema import details, directory, incidents, tallies, totals
+from wardwatch.sensor.store.schema import details, directory, endpoints, incidents, tallies, totals
 from wardwatch.sensor.store.tallies import SPANS
 from wardwatch.times import DAY, HOUR, MINUTE, WEEK
 
@@ -128,7 +128,12 @@ class Overview(Directory):
         kinds = (select(recent.filter_by(verdict=kind).subquery()) for kind in ("none", "attack"))
         r = union_all(*kinds).cte().c
         facts = r["id", "first_seen", "severity", "verdict"]
-        p = union(select(r.attacker_device.label("device"), *facts), select(r.victim_device, *facts)).subquery().c
+        further = select(endpoints.c.device, *facts).where(endpoints.c.incident == r.id)
+        p = (
+            union(select(r.attacker_device.label("device"), *facts), select(r.victim_device, *facts), further)
+            .subquery()
+            .c
+        )
         of_device = select(
             p.device,
             func.min(p.severity).label("severity"),

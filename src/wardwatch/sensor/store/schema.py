@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Index, Integer, MetaData, Table, Text
 
-VERSION = "0001"
+VERSION = "0002"
 VERSION_TABLE = "wardwatch_version"
 
 metadata = MetaData()
@@ -57,6 +57,20 @@ details = Table(
     Column("id", Key, ForeignKey("incidents.id", ondelete="CASCADE"), primary_key=True),
     required("body", Text),
     required("evidence", Text),
+)
+
+# An incident's further attackers and victims, beyond the two in its own columns.
+endpoints = Table(
+    "endpoints",
+    metadata,
+    Column("incident", Key, ForeignKey("incidents.id", ondelete="CASCADE"), primary_key=True),
+    Column("address_key", Key, primary_key=True),
+    Column("device", Key),
+    Column("mac", Key),
+    Index("endpoints_by_address", "address_key", "incident"),
+    Index("endpoints_by_device", "device", "incident"),
+    Index("endpoints_by_mac", "mac", "incident"),
+    sqlite_with_rowid=False,
 )
 
 # What incidents have called their devices, as it is searched.

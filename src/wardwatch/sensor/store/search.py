@@ -10,7 +10,7 @@ from wardwatch.detections import FAMILIES
 from wardwatch.errors import InputError
 from wardwatch.sensor.store.addresses import Range, address_key, address_ranges, mac_start
 from wardwatch.sensor.store.records import key, storable
-from wardwatch.sensor.store.schema import device_addresses, directory, incidents, party_names
+from wardwatch.sensor.store.schema import device_addresses, directory, endpoints, incidents, party_names
 
 MAX_SEARCH = 200
 MAX_WORDS = 5
@@ -26,6 +26,7 @@ class Way(NamedTuple):
 
     test: ColumnElement[bool]
     is_in_order: bool = True  # whether that index gives the matches in order of time
+    is_narrow: bool = False  # whether it is about one host, and so has few matches to sort
 
 
 def folded(*texts: str | None) -> str:
@@ -35,13 +36,24 @@ def folded(*texts: str | None) -> str:
 
 
 def by_device(id: str) -> list[Way]:
-    return [Way(column == key(id)) for column in _DEVICES]
+    return [*(Way(column == key(id)) for column in _DEVICES), _with_endpoint(endpoints.c.device == key(id))]
 
 
 def by_address(address: str) -> list[Way]:
     if address_key(address).startswith("?") and mac_start(address) == address:
-        return [Way(c.attacker_mac == address)]
-    return [Way(column == address_key(address)) for column in _ADDRESSES]
+        return [Way(c.attacker_mac == address), _with_endpoint(endpoints.c.mac == address)]
+    return _by_range((address_key(address), address_key(address)))
+
+
+def _by_range(span: Range) -> list[Way]:
+    return [
+        *(_within(column, span) for column in _ADDRESSES),
+        _with_endpoint(_within(endpoints.c.address_key, span).test),
+    ]
+
+
+def _with_endpoint(test: ColumnElement[bool]) -> Way:
+    return Way(c.id.in_(select(endpoints.c.incident).where(test)), False, True)
 
 
 def incident_terms(connection: Connection, search: str) -> list[list[Way]]:
@@ -92,12 +104,12 @@ def _ways(connection: Connection, text: str) -> list[Way]:
 
 def _as_code(text: str) -> list[Way]:
     ways = [_starting(c.id, text)] if re.fullmatch(r"[0-9a-f]{6,}", text) else []
-    ways += [_within(column, span) for span in address_ranges(text) for column in _ADDRESSES]
+    ways += [way for span in address_ranges(text) for way in _by_range(span)]
     ways += [Way(c.family == name) for name in _families(text)]
     if (port := re.fullmatch(r"(?:port |:)?([0-9]{1,5})", text)) and int(port[1]) < 2**16:
         ways.append(Way(c.port == int(port[1])))
     if mac := mac_start(text):
-        ways.append(Way(c.attacker_mac == mac) if len(mac) == 17 else _starting(c.attacker_mac, mac))
+        ways += by_address(mac) if len(mac) == 17 else [_starting(c.attacker_mac, mac)]
     return ways
 
 
@@ -106,8 +118,8 @@ def _as_names(connection: Connection, texts: list[str]) -> list[Way]:
     named = union_all(*each)
     few = connection.scalars(named.limit(_FEW + 1)).all()
     if len(few) > _FEW:
-        many = named.cte()
-        return [Way(column.in_(select(many.c.id)), False) for column in _DEVICES]
+        many = select(named.cte().c.id)
+        return [*(Way(column.in_(many), False) for column in _DEVICES), _with_endpoint(endpoints.c.device.in_(many))]
     return [way for id in sorted(set(few)) for way in by_device(id)]
 
 

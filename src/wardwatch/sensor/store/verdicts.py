@@ -11,7 +11,7 @@ from wardwatch.detections import known_family
 from wardwatch.errors import InputError
 from wardwatch.incidents import moment
 from wardwatch.sensor.store.records import bounded, key, microseconds, now, storable
-from wardwatch.sensor.store.schema import devices, incidents, verdict_parties, verdicts
+from wardwatch.sensor.store.schema import devices, endpoints, incidents, verdict_parties, verdicts
 from wardwatch.sensor.store.tallies import Tallies
 
 MAX_VERDICTS = 200
@@ -157,8 +157,9 @@ def note_parties(connection: Connection, after: int) -> None:
     of_incident = (
         select(role).where(c.id == v.incident).scalar_subquery() for role in (c.attacker_device, c.victim_device)
     )
+    further = select(endpoints.c.device, v.id).where(v.id > after, endpoints.c.incident == v.incident)
     found = union(
-        *(select(party.label("device"), v.id).where(v.id > after) for party in (v.device, *of_incident))
+        *(select(party.label("device"), v.id).where(v.id > after) for party in (v.device, *of_incident)), further
     ).subquery()
     known = select(found).where(found.c.device.is_not(None))
     connection.execute(insert(verdict_parties).from_select(["device", "verdict"], known))

@@ -1,0 +1,116 @@
+"""What a detection is given, and what it gives: events in, findings out."""
+
+import heapq
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+from wardwatch.incidents import NOBODY, Basis
+from wardwatch.protocols.messages import Header, Messages, Parsed, Protocol
+
+
+class Party(NamedTuple):
+    role: Literal["attacker", "victim"]
+    address: str
+    mac: str | None = None
+    weight: float = 1.0
+    is_real: bool = True  # false for an address that nobody is known to use
+
+    @staticmethod
+    def sending(header: Header) -> "Party":
+        return Party("attacker", header.sender, header.sender_mac)
+
+    def __str__(self) -> str:
+        return " at ".join(part for part in (self.mac, self.address) if part and part != NOBODY)
+
+
+@dataclass(slots=True, kw_only=True)
+class Finding:
+    """What a detection or a tree saw. The correlator merges findings into incidents."""
+
+    family: str
+    sign: str  # a stable word for what was seen
+    reason: str | Callable[[], str]  # sentences with the observed values, or what makes them if they are needed
+    basis: Basis | None = None  # by default, the family's
+    score: float = 1.0
+    strength: float = 0.0  # an incident takes its reason from the first of its strongest findings
+
+    first: int  # the first and the last packet, in nanoseconds since 1970
+    last: int
+    now: int  # when it was found, on the tracker's clock,
+    second: int | None = None  # and in seconds since 1970, if that is after its last packet
+    patience: float = 3600  # its incident closes after so many seconds without another finding
+
+    attacker: str = NOBODY
+    attacker_mac: str | None = None
+    victim: str
+    victim_mac: str | None = None  # for a victim that has no address yet
+    claimed: str | None = None  # the address that a forger used
+    forged_source: bool = False
+    vlan: int | None = None
+    is_local: bool = False  # whether the party that it is grouped by is on this VLAN's own link
+    protocol: str | None = None
+    src_port: int | None = None
+    dst_port: int | None = None
+    weight: float = 1.0  # of this pair of parties. An incident is named after its heaviest
+    parties: Sequence[Party] | None = None  # all that it concerns, if they are not just those two,
+    party_counts: tuple[int, int] = (1, 1)  # and about how many attackers and victims there are, listed or not
+
+    groups: Sequence[Hashable] = ()  # it joins the incident that has any of these. By default, the family says
+    subject: Hashable = None  # by default the victim. Many attackers of one subject share an incident
+    origin: Hashable = None  # makes the incident's id, which is the same whenever the same traffic is read
+    lifetime: float = float("inf")  # an incident that is older is closed, and this finding opens another
+    is_news: bool = True  # if not, it opens no incident and only shows that one goes on
+    is_weak: bool = False  # an incident of none but these is told as a notice
+
+    @classmethod
+    def about(cls, header: Header, **fields: Any) -> Self:
+        """Of one message, whose sender is the attacker and whose receiver is the victim. `fields` may overrule that."""
+        of_message: dict[str, Any] = {
+            "first": header.time,
+            "last": header.time,
+            "now": header.now,
+            "vlan": header.vlan,
+            "attacker": header.sender,
+            "attacker_mac": header.sender_mac,
+            "victim": header.dst,
+            "forged_source": header.is_forged,
+            "claimed": header.src if header.is_forged else None,
+            "protocol": header.transport,
+            "dst_port": header.dst_port or None,
+            "is_local": bool(header.holder),
+        }
+        return cls(**of_message | fields)
+
+
+class Events:
+    """One batch's events. A protocol's messages are parsed once, however many detections read them."""
+
+    def __init__(self, messages: Mapping[Protocol[Any], Messages], now: int, is_last: bool = False) -> None:
+        self.now, self.is_last = now, is_last
+        self._messages, self._parsed = messages, dict[Protocol[Any], Any]()
+
+    def of(self, protocol: Protocol[Parsed]) -> Parsed:
+        if protocol not in self._parsed:
+            self._parsed[protocol] = protocol.parse(self._messages.get(protocol) or Messages())
+        parsed: Parsed = self._parsed[protocol]
+        return parsed
+
+    def in_order(self, *protocols: Protocol[Sequence[tuple[Header, Any]]]) -> Iterator[tuple[Header, Any]]:
+        """Those of several protocols that are parsed one by one, as they were sent."""
+        return heapq.merge(*map(self.of, protocols), key=lambda event: event[0].serial)
+
+
+class Detection:
+    """Reads events, and remembers what it needs in bounded memory. No finding may depend on where a batch ends."""
+
+    reads: ClassVar[tuple[Protocol[Any], ...]] = ()
+
+    def findings(self, events: Events) -> Iterable[Finding]:
+        raise NotImplementedError
+
+    def learned(self) -> Any:
+        """What is to survive a restart, as `json.dumps` takes it. It goes to the store, so it holds no payload."""
+
+    def restore(self, learned: Any) -> None:
+        """Take up what an earlier run had learned."""

@@ -1,0 +1,29 @@
+"""What EVE and OCSF records both say of an incident."""
+
+from typing import Any
+
+from wardwatch.detections import FAMILIES
+from wardwatch.incidents import Incident
+from wardwatch.packets import PROTOCOL_NAMES
+from wardwatch.traffic.community import community_id
+
+MOST_LISTED = 100  # attackers, and victims
+_PROTOCOL_NUMBERS = {name: number for number, name in PROTOCOL_NAMES.items()}
+
+
+def details(incident: Incident) -> dict[str, Any]:
+    fields: dict[str, Any] = {"sign": incident.sign, "basis": incident.basis or FAMILIES[incident.family].basis}
+    for role, side in (("attacker", "src"), ("victim", "dest")):
+        ends = [end for end in incident.evidence.endpoints if end.role == role][:MOST_LISTED]
+        if len(ends) > 1:
+            fields[f"{side}_ips"] = [end.address for end in ends]
+            fields[f"{side}_macs"] = [end.mac for end in ends if end.mac] or None
+    return fields | {"forged_source": incident.forged_source}
+
+
+def flow_id(incident: Incident) -> str | None:
+    """The Community ID of the one flow that stands for an incident, where there is one."""
+    if incident.src_port is None or incident.dst_port is None or incident.protocol not in _PROTOCOL_NUMBERS:
+        return None
+    ends = incident.attacker, incident.victim, incident.src_port, incident.dst_port
+    return community_id(_PROTOCOL_NUMBERS[incident.protocol], *ends)
