@@ -29,6 +29,7 @@ class Heard:
                 self._name(analysis.events(rows) if detect else ())
         self._name(analysis.events(None) if detect else ())
         self.devices = self.inventory.devices
+        self.events = [one._replace(key=0) if isinstance(one, Contact) else one for one in self.events]  # a keyed hash
         self.contacts, self.notices, self.incidents = (
             [event for event in self.events if isinstance(event, kind)] for kind in (Contact, Notice, Incident)
         )

@@ -183,7 +183,7 @@ def test_neither_a_router_nor_a_borrowed_address_is_named_but_a_forger_is():
     assert (incident.attacker_mac, incident.attacker_device) == (f.mac_of(ROUTER), None)
     assert heard.inventory.named(replace(incident, attacker=PUMP)).attacker_device is None
     forged = replace(incident, family="spoofing", attacker="0.0.0.0", attacker_mac=MAC)
-    assert heard.inventory.named(forged).attacker_device.id == id_of(PUMP)
+    assert heard.inventory.named(forged, by_mac=True).attacker_device.id == id_of(PUMP)
 
 
 def test_results_do_not_depend_on_where_batches_end(tmp_path):

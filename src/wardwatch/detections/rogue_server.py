@@ -40,7 +40,7 @@ _SETTLED_SECONDS, _SETTLED_LEASES = 10 * MINUTE, 3  # after either, a server tha
 _LONGEST_ADVERTISING_PAUSE = 30 * MINUTE  # RFC 4861, section 6.2.1. The default is a third of it
 _LEAST_ROUTERS, _LEAST_CANCELLATIONS = 50, 3
 
-_RETRY_SECONDS = {4: 10, 6: 3}  # within which a real client takes a lease or asks again (RFC 2131 and 8415)
+_RETRY_SECONDS = {4: 10, 6: 2}  # within which a real client takes a lease or asks again (RFC 2131 and 8415)
 _STARVATION_SECONDS, _LEAST_VANISHED, _LEAST_UNANSWERED, _VANISHED_SHARE = 15 * MINUTE, 50, 500, 0.7
 
 _PROBE_SECONDS, _DENIAL_SECONDS = 2, HOUR

@@ -1,9 +1,10 @@
 """From the model's alerts on rows to findings, each with all the hosts that its evidence concerned."""
 
+from bisect import bisect_left
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -23,6 +24,7 @@ from wardwatch.traffic.tracking.windows import VARIED_FLOW, VARIED_PEER, VARIED_
 
 _MAX_WAITING, _MOST_CANDIDATES, _MOST_PEERS = 2048, 64, 256
 _LEAST_PAUSE, _PAUSES = 3 * SECOND, 8
+_PACE_WEIGHT = 8  # an attack's pace is that of so much of its latest evidence
 
 
 @dataclass(slots=True, kw_only=True)
@@ -134,8 +136,9 @@ class RowFindings:
         del waiting[: len(due)]
         peers = [peer for part in reversed(due) for peer in part.tolist()]
         times = [peer[2] for peer in peers]
-        pauses = sorted(later - earlier for later, earlier in pairwise(times[: _PAUSES + 1]))
-        longest = max(_PAUSES * pauses[(len(pauses) - 1) // 2], _LEAST_PAUSE) if pauses else _LEAST_PAUSE
+        latest = bisect_left(list(accumulate(peer[4] for peer in peers[:_PACE_WEIGHT])), _PACE_WEIGHT)
+        pauses = sorted(later - earlier for later, earlier in pairwise(times[: latest + 1]))
+        longest = max(_PAUSES * pauses[(len(pauses) - 1) // 2], _LEAST_PAUSE) if pauses[1:] else _LEAST_PAUSE
         for at, time in enumerate(times):
             if first - time > longest:
                 return peers[:at]
