@@ -4,7 +4,6 @@ Each hands its tasks to a process of its own, as `--jobs` does. So a fit's time 
 threads its Dask worker has, a crash leaves the cluster whole, and a running task can be stopped.
 """
 
-import multiprocessing
 import pickle
 import threading
 import time
@@ -18,7 +17,6 @@ import dask
 import distributed
 
 from wardwatch.errors import InputError
-from wardwatch.workers.processes import Processes
 from wardwatch.workers.requests import Reply, Request
 from wardwatch.workers.tasks import Lost, Slot, WorkerError
 from wardwatch.workers.versions import installed
@@ -66,9 +64,9 @@ class Cluster:
     def call(self, slot: Slot, request: Request) -> Reply:
         # Nested, it is pickled whole, so the scheduler needs no wardwatch.
         def call_there(*given: Any) -> Any:
-            from wardwatch.workers.cluster import _call_here
+            from wardwatch.workers.on_dask import call_here
 
-            return _call_here(*given)
+            return call_here(*given)
 
         try:
             with self._changing, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
@@ -88,9 +86,9 @@ class Cluster:
         run = self._run
 
         def end_there() -> None:
-            from wardwatch.workers.cluster import _processes_of
+            from wardwatch.workers.on_dask import processes_of
 
-            _processes_of(run).close()
+            processes_of(run).close()
 
         if self._checked and self._client.status == "running":
             with suppress(OSError):
@@ -132,19 +130,3 @@ class Cluster:
                     versions = f"{theirs[part]}, and this machine has {ours}"
                     raise InputError(f"the worker at {name} has another version of {part}: {versions}")
             self._checked.add(name)
-
-
-_by_run: dict[str, Processes] = {}
-"""On a Dask worker. A run that has ended stays, closed, so that a task of its that starts late starts no process."""
-
-
-def _processes_of(run: str) -> Processes:
-    return _by_run.setdefault(run, Processes(0))
-
-
-def _call_here(run: str, slot: Slot, packed: bytes, arrays: dict[str, Any]) -> Reply | Lost:
-    multiprocessing.current_process().daemon = False  # Dask's nanny makes it one, and a daemon may start no process
-    try:
-        return _processes_of(run).call(slot, pickle.loads(packed)._replace(arrays=arrays))
-    except Lost as loss:
-        return loss
