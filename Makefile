@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start Python hundreds of times, so it keeps its bytecode even where the environment says not to.
+PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test lint bench model
+.PHONY: demo test test-slow lint bench model
 
 demo: .venv/installed
 	mkdir -p build
@@ -9,10 +12,11 @@ demo: .venv/installed
 	$(BIN)/wardwatch detect build/ward.pcap --store build/demo.db
 	@echo "\nTo open these incidents in the console:\n  $(BIN)/wardwatch console --store build/demo.db"
 
-# The tests start Python hundreds of times, so it keeps its bytecode even where the environment says not to.
 test: .venv/installed-dev
-	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
-		$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(PYTEST) -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -20,6 +20,10 @@ settings.load_profile("seeded")
 
 DATA = Path(os.environ.get("WARDWATCH_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
+# While the manual's examples have one worker compile the tracker, the other takes the folders that need none.
+# Then come those with long files, one of which at the very end would leave a worker idle.
+FIRST = ("manual", "learn", "export", "tables", "evaluation", "workers", "training", "cli", "sensor", "traffic")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_state(tmp_path_factory):
@@ -65,8 +69,11 @@ def short_training(monkeypatch):
 
 
 def pytest_collection_modifyitems(items):
-    """A long file that began last would leave the other worker idle."""
-    items.sort(key=lambda item: not item.get_closest_marker("early"))
+    def turn(item):
+        folder = item.nodeid.removeprefix("tests/").partition("/")[0]
+        return FIRST.index(folder) if folder in FIRST else len(FIRST)
+
+    items.sort(key=turn)
 
 
 def pytest_collection_finish():

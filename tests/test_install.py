@@ -15,6 +15,8 @@ import pytest
 from wardwatch.jit import cache_root
 from wardwatch.simulation import Settings, simulate
 
+pytestmark = pytest.mark.slow
+
 REPOSITORY = Path(__file__).parents[1]
 HEAVY = ("torch", "tensorflow", "jax", "nvidia", "cuda", "cupy", "triton", "xgboost", "dask", "distributed", "onnx")
 SERVERS = ("fastapi", "starlette", "uvicorn", "flask", "tornado", "aiohttp", "django")

@@ -48,6 +48,7 @@ def test_every_sort_of_model_on_a_cortex_m4(model, tmp_path):
     np.testing.assert_allclose(found.scores, expected.scores, atol=2e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_emulator")
 def test_the_wustl_hybrid_fits_a_small_cortex_m4(data, tmp_path):
     whole = pl.read_csv(next((data / "wustl-ehms-2020").glob("*.csv")), infer_schema=False)

@@ -64,7 +64,7 @@ def write_arff(path, X, y, weights=None):
 
 
 def _run(*options):
-    command = ["java", "-Xmx2g", "-cp", JAR, "weka.classifiers.trees.J48", *options]
+    command = ["java", "-Xmx2g", "-XX:+UseSerialGC", "-cp", JAR, "weka.classifiers.trees.J48", *options]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 

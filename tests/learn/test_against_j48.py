@@ -85,7 +85,7 @@ def test_same_predictions_where_values_are_missing(tmp_path):
     assert ours.tolist() == theirs.tolist()
 
 
-@pytest.mark.parametrize("table", [j48.wustl, j48.ciciomt])
+@pytest.mark.parametrize("table", [j48.wustl, pytest.param(j48.ciciomt, marks=pytest.mark.slow)])
 def test_same_predictions_on_public_data(table, data, tmp_path):
     ours, theirs, _ = j48.held_out_predictions(C45Classifier(), *table(data), tmp_path)
     assert len(set(theirs)) > 1

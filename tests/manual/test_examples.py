@@ -16,8 +16,6 @@ from wardwatch.cli.commands import command_line
 from wardwatch.learn.dqn import fit_agent
 from wardwatch.sensor.service.settings import read_settings
 
-pytestmark = pytest.mark.early
-
 RUN = ("sh", "python")
 SHOWN = ("", "c", "csv", "json", "text")
 DOCUMENTED = [path for path in sorted(ROOT.glob("src/wardwatch/**/*.py")) if ">>> " in path.read_text()]

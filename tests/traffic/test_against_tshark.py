@@ -3,13 +3,9 @@
 import subprocess
 from collections import Counter
 
-import pytest
-
 from tests.frames import udp_frame, write_pcap
 from tests.traffic.reading import flow_table
 from wardwatch.traffic.stream import Stream
-
-pytestmark = pytest.mark.early
 
 FIELDS = """
     frame.encap_type frame.protocols frame.len vlan.id ieee8021ad.id ip.src ip.dst ip.proto ip.id

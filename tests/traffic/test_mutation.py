@@ -9,8 +9,6 @@ import pytest
 from wardwatch.protocols.applications import APPLICATIONS
 from wardwatch.traffic.layers import REASONS
 
-pytestmark = pytest.mark.early
-
 
 def mutate(folder, rounds, checked):
     command = [sys.executable, "-W", "error", "-m", "tests.traffic.mutation", str(folder), "1", str(rounds)]
@@ -21,15 +19,13 @@ def mutate(folder, rounds, checked):
     return json.loads(done.stdout)
 
 
-def test_mutated_captures_never_crash_hang_or_read_out_of_bounds(tmp_path):
-    totals = mutate(tmp_path, rounds=60, checked=True)
-    assert totals["trespasses_caught"] == 4
+# With bounds checks, every kernel is compiled a second time.
+@pytest.mark.parametrize("checked", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_mutated_captures_never_crash_hang_or_read_out_of_bounds(tmp_path, checked):
+    totals = mutate(tmp_path, rounds=60, checked=checked)
+    assert totals["trespasses_caught"] == (4 if checked else 0)
     assert totals["decoded"] > 150_000
     assert totals["refused"] > 200
     assert totals["names"] > 200
     assert {*APPLICATIONS.values()} <= set(totals)
     assert set(REASONS.values()) <= set(totals)
-
-
-def test_without_the_bounds_check_the_same_trespasses_go_unnoticed(tmp_path):
-    assert mutate(tmp_path, rounds=0, checked=False) == {"trespasses_caught": 0}

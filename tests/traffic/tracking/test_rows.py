@@ -62,7 +62,7 @@ def test_rows_depend_on_neither_batch_ends_nor_the_hash_secret():
     whole, pieces = Tracked(frames), Tracked(frames, chunk_bytes=700)
     assert np.array_equal(whole.values, pieces.values)
     assert np.array_equal(whole.keys, pieces.keys)
-    fields = ["parties", "second", "device", "family", "patience"]
+    fields = ["parties", "second", "device", "trail", "patience"]
     assert whole.candidates[fields].tolist() == pieces.candidates[fields].tolist() != []
 
 
