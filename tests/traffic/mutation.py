@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from tests import frames as f
+from tests import link_services as link
 from tests.traffic.reading import flow_table
 from tests.traffic.wrappings import WRAPPINGS, x
 from wardwatch import simulation
@@ -25,6 +26,7 @@ from wardwatch.errors import InputError
 from wardwatch.inventory.devices import Contact
 from wardwatch.inventory.inventory import Inventory
 from wardwatch.jit import inlined, kernel, step
+from wardwatch.sensor.detecting import Detections
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.summary import summarise
 from wardwatch.traffic.tracking.tracker import Tracker
@@ -37,6 +39,16 @@ MAC = f.mac_bytes(f.mac_of(A))
 DHCP = x("01010600 00000001") + bytes(20) + MAC + bytes(202) + x("63825363 350103 32040a000005 00 0c0470756d70 ff")
 MDNS = x("0000 8400 0001 0002 0000 0000 0470756d70 056c6f63616c 00 00ff 0001 c00c 001c 8001 00000078 0010")
 MDNS += f.packed(A6) + x("c00c 0001 8001 00000078 0004") + f.packed(A)
+LINK_SERVICES = [
+    *(frame for service in link.GROUPS for frame in link.lookup(0, "wpad", [B], service)),
+    *link.registration(0, "pump", A),
+    *link.lease(0, 1, {"server": B}, {"server": A, "routers": [A]}),
+    *link.dhcp6(0, 2, 1, B6, f.mac_of(B), A6, B6),
+    *link.advertisement(0, B6, f.mac_of(B)),
+    *link.duplicate_probe(0, A6, f.mac_of(A), f.mac_of(B)),
+    (0, f.udp_frame(A, B, 40000, 53, link.query("ehr.example"))),
+    (0, f.udp_frame(B, A, 53, 40000, link.response("ehr.example", [A, B]))),
+]
 COAP = x("4202 0001 aabb b4 74656d70 0d00") + bytes(13) + x("d1e4 00 ff 3630")
 DATAGRAMS = [
     f.ipv4(A, B, 6, f.tcp(50000, 1883, f.SYN, options=x("020405b4")), options=x("01010100")),
@@ -65,6 +77,7 @@ DIALOGUES = [
     (1883, [x("100f 0006 4d5149736470 0302 003c 0001 70"), x("2002 0005"), x("308301 0001 74") + bytes(128)]),
     (2575, [HL7, HL7, HL7 * 2]),
     (104, [x("0100 00000071") + ASSOCIATE, x("0200 00000071") + ASSOCIATE, x("0400 00000008 00000004 0103 0000")]),
+    (53, [x("001d") + link.query("ehr.example"), x("0038") + link.response("ehr.example", [A])]),
     (445, [x("00000010 fe534d42") + bytes(12)]),
     (3389, [x("03000013 0ee0 0000 0000 00 01000800 03000000")]),
     (22, [b"SSH-2.0-client\r\n", b"SSH-2.0-server\r\n", *(SSH_KEYS[i // 2] for i in range(4)), *[bytes(52)] * 8]),
@@ -141,6 +154,8 @@ def wrapped_frames(dice):
 
 def message_frames(dice):
     """Sound UDP around unsound messages, each in a flow of its own."""
+    for _, frame in LINK_SERVICES * 5:
+        yield 1, frame[:42] + mutated(dice, frame[42:])
     for source_port, port, message in [(68, 67, DHCP), (5353, 5353, MDNS), (0, 5683, COAP), (0, 4000, COAP)] * 25:
         own_port = source_port or dice.randrange(40000, 60000)
         yield 1, f.udp_frame(A, B, own_port, port, mutated(dice, message))
@@ -222,8 +237,10 @@ def run(folder, contents, chunk_bytes, totals):
 
 
 def take_inventory(paths, totals):
-    stream, inventory = Stream(paths), Inventory()
-    for rows in Tracker(stream.secret).rows(stream):
+    stream, inventory, detections = Stream(paths), Inventory(), Detections()
+    for rows in Tracker(stream.secret, protocols=detections.protocols).rows(stream):
+        detections.findings(rows)
+        totals.update({protocol.name: len(sent.records) for protocol, sent in rows.messages.items()})
         totals.update(
             event.application for event in inventory.events(rows) if isinstance(event, Contact) and event.application
         )

@@ -27,5 +27,6 @@ def test_mutated_captures_never_crash_hang_or_read_out_of_bounds(tmp_path, check
     assert totals["decoded"] > 150_000
     assert totals["refused"] > 200
     assert totals["names"] > 200
+    assert min(totals[protocol] for protocol in ("DNS", "DHCP", "neighbour discovery")) > 200
     assert {*APPLICATIONS.values()} <= set(totals)
     assert set(REASONS.values()) <= set(totals)

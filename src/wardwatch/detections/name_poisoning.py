@@ -46,6 +46,7 @@ _QUERY = layout(
     # A DNS query that may still be answered, and its first answer.
     key=np.int64,
     time=np.int64,
+    asked_mac=np.int64,
     asked=np.int32,
     answered=np.int32,
     addresses=np.int64,
@@ -60,21 +61,27 @@ class _Question(NamedTuple):
     is_to_all: bool
 
 
+class _Answer(NamedTuple):
+    header: Header
+    service: int
+    address: str
+    asker: str | None  # if it was for a question to the whole link, from a host that speaks for itself
+
+
 @dataclass(slots=True)
 class _Name:
     """On one VLAN. Hosts go by MAC or, where that does not show, by address."""
 
     question: _Question | None = None  # the latest
     owners: tuple[str, ...] = ()  # those that have claimed it
-    answers: dict[str, tuple[int, str]] = field(default_factory=dict)  # each host's latest: when, and which address
+    answers: dict[str, _Answer] = field(default_factory=dict)  # each host's latest
 
 
 @dataclass(slots=True)
 class _Responder:
     """A host that gives one address for names that it never claimed."""
 
-    names: dict[int, tuple[Header, str]] = field(default_factory=dict)  # each one's first answer, and who asked
-    services: set[int] = field(default_factory=set)
+    names: dict[int, _Answer] = field(default_factory=dict)  # each one's first
     is_reported: bool = False
 
 
@@ -117,75 +124,74 @@ class NamePoisoning(Detection):
         self._named[header.vlan, host] = True
 
     def _answer(self, header: Header, service: int, name: int, known: _Name, address: str) -> Iterator[Finding]:
-        host, question = _host(header), known.question
-        if question and header.now - question.now > _ANSWER_SECONDS:
-            question = None
-        known.answers = dict([*known.answers.items(), (host, (header.now, address))][-_MOST_OWNERS:])
-        if service == dns.MDNS:
-            if address != header.src:  # a proxy's, a reflector's, or of the other IP version
-                return
-            if question is None or question.asker == header.src:
-                self._claim(header, known)
-                return
-        elif not (question.is_to_all if question else address == header.src):  # a name server's
-            return
-        asker = question.asker if question and _is_group(header.dst) else header.dst
-        if name == _wpad():
+        answer = _Answer(header, service, address, self._asker(header, service, known, address))
+        others = [one for host, one in known.answers.items() if host != _host(header)][1 - _MOST_OWNERS :]
+        known.answers = {_host(one.header): one for one in (*others, answer)}
+        if answer.asker and name == _wpad():
             reason = (
-                f"{Party.sending(header)} answered {asker}'s {_SERVICES[service]} question for WPAD with {address}. "
-                "Browsers fetch their proxy settings from whoever has that name."
+                f"{Party.sending(header)} answered {answer.asker}'s {_SERVICES[service]} question for WPAD with "
+                f"{address}. Browsers fetch their proxy settings from whoever has that name."
             )
-            yield _finding(header, "wpad", reason, asker, service, strength=1)
-        if host not in known.owners:
-            yield from self._count(header, service, name, address, asker)
+            yield _finding(answer, "wpad", reason, strength=_MOST_EACH)
+        for one in known.answers.values():  # an earlier answer to the same question now has a rival
+            if one.asker and header.now - one.header.now <= _ANSWER_SECONDS and _host(one.header) not in known.owners:
+                yield from self._count(one, name, header.now, is_new=one is answer)
 
-    def _count(self, header: Header, service: int, name: int, address: str, asker: str) -> Iterator[Finding]:
-        key = header.vlan, _host(header), address
+    def _asker(self, header: Header, service: int, known: _Name, address: str) -> str | None:
+        question = known.question if known.question and header.now - known.question.now <= _ANSWER_SECONDS else None
+        if service != dns.MDNS:  # a name server is asked directly, and speaks for others
+            return header.dst if (question.is_to_all if question else address == header.src) else None
+        if address != header.src:  # a proxy's, a reflector's, or of the other IP version
+            return None
+        if question is None or question.asker == header.src:  # an announcement
+            self._claim(header, known)
+            return None
+        return question.asker
+
+    def _count(self, answer: _Answer, name: int, now: int, is_new: bool) -> Iterator[Finding]:
+        key = answer.header.vlan, _host(answer.header), answer.address
         responder = self._responders[key] = self._responders.get(key) or _Responder()
-        names = {one: first for one, first in responder.names.items() if header.now - first[0].now < _MEMORY_SECONDS}
-        responder.is_reported &= bool(names)
-        responder.services.add(service)
-        responder.names = names
+        names = {one: first for one, first in responder.names.items() if now - first.header.now < _MEMORY_SECONDS}
+        responder.names, responder.is_reported = names, responder.is_reported and bool(names)
         if len(names) < _MOST_EACH:
-            names.setdefault(name, (header, asker))
-        rivals = self._rivals(header, address, names)
+            names.setdefault(name, answer)
+        rivals = self._rivals(answer, names)
         if responder.is_reported:
-            answers = [(header, asker)]
-        elif self._is_enough(header, responder, rivals):
-            answers, responder.is_reported = [*names.values(), (header, asker)], True
+            answers = [answer] * is_new
+        elif self._is_enough(answer.header, names, rivals):
+            answers, responder.is_reported = [*names.values(), answer], True
         else:
             return
-        services = " and ".join(_SERVICES[one] for one in sorted(responder.services))
-        count = f"{len(names)}{' or more' * (len(names) == _MOST_EACH)} different name{'s' * (len(names) > 1)}"
-        contested = " Another host answered one of those questions too." if rivals else ""
+        services = " and ".join(sorted({_SERVICES[one.service] for one in names.values()}))
+        count = f"{len(names)}{' or more' * (len(names) == _MOST_EACH)} different names" if len(names) > 1 else "a name"
         reason = (
-            f"{Party.sending(header)} answered {services} questions for {count} with the one address {address}, "
-            f"and had claimed none of them.{contested} An honest host answers only for its own name."
+            f"{Party.sending(answer.header)} answered {services} questions for {count} that it had never claimed, "
+            f"always with {answer.address}. {'Another host answered too. ' * bool(rivals)}"
+            "An honest host answers only for its own name."
         )
-        for answer, victim in answers:
-            yield _finding(answer, "many_names", reason, victim, service, now=header.now, strength=len(names))
+        yield from (_finding(one, "many_names", reason, now=now, strength=len(names)) for one in answers)
 
-    def _rivals(self, header: Header, address: str, names: dict[int, tuple[Header, str]]) -> dict[str, bool]:
+    def _rivals(self, answer: _Answer, names: dict[int, _Answer]) -> dict[str, bool]:
         """The other hosts that give another address for just one of these names, and whether each has claimed it."""
-        contests: dict[str, list[bool]] = {}
+        header, address, contests = answer.header, answer.address, dict[str, list[bool]]()
         for known in filter(None, (self._names.get((header.vlan, name)) for name in names)):
-            for host, (now, other) in known.answers.items():
-                is_other = host != _host(header) and other != address and (":" in other) == (":" in address)
-                if is_other and header.now - now < HOUR:
+            for host, other in known.answers.items():
+                differs = other.address != address and (":" in other.address) == (":" in address)
+                if differs and host != _host(header) and header.now - other.header.now < HOUR:
                     contests.setdefault(host, []).append(host in known.owners)
         return {host: claims[0] for host, claims in contests.items() if len(claims) == 1}
 
-    def _is_enough(self, header: Header, responder: _Responder, rivals: dict[str, bool]) -> bool:
-        # To take its name from an owner, a host that goes by another name has no honest reason.
+    def _is_enough(self, header: Header, names: dict[int, _Answer], rivals: dict[str, bool]) -> bool:
+        # A host that goes by another name has no honest reason to answer for one that an owner has claimed.
         takes_name = any(rivals.values()) and (header.vlan, _host(header)) in self._named
-        weight = len(responder.names) + len(rivals) + 2 * takes_name
+        weight = len(names) + len(rivals) + 2 * takes_name
         if weight < _LEAST_NAMES:
             return False
-        since = min(first.now for first, _ in responder.names.values())
+        since, services = min(one.header.now for one in names.values()), {one.service for one in names.values()}
         ignored = {
             name
             for (vlan, service, name), now in self._unanswered.items()
-            if vlan == header.vlan and service in responder.services and since < now < header.now - 1
+            if vlan == header.vlan and service in services and since < now < header.now - 1
             if (known := self._names.get((vlan, name))) and not known.answers
         }
         return len(rivals) > 1 or takes_name or weight >= _LEAST_NAMES + _IGNORED_WEIGHT * len(ignored)
@@ -205,12 +211,10 @@ def _is_group(address: str) -> bool:
     return address.startswith(("ff02:", "224.")) or address.endswith(".255")
 
 
-def _finding(header: Header, sign: str, reason: str, asker: str, service: int, **fields: float) -> Finding:
-    weight = 0.25 if ":" in header.src else 1.0  # people know a host by its IPv4 address
-    port = service if header.src_port == service else None
-    return Finding.about(
-        header, family=FAMILY.name, sign=sign, reason=reason, victim=asker, dst_port=port, weight=weight, **fields
-    )
+def _finding(answer: _Answer, sign: str, reason: str, **fields: int) -> Finding:
+    weight = 0.25 if ":" in answer.header.src else 1.0  # people know a host by its IPv4 address
+    ends = {"victim": answer.asker, "dst_port": answer.service}
+    return Finding.about(answer.header, family=FAMILY.name, sign=sign, reason=reason, weight=weight, **ends, **fields)
 
 
 @kernel
@@ -230,7 +234,7 @@ def _find_conflicts(queries: Records, events: Records, messages: Records, confli
         if not is_answer:
             if not is_open:
                 query.key, query.asked, query.answered, query.addresses = key, 0, 0, 0
-            query.time = message.time
+            query.time, query.asked_mac = message.time, message.dst_mac
             query.asked += 1
         elif is_open and (event.addresses or event.code == dns.NO_SUCH_NAME):
             query.answered += 1
@@ -254,7 +258,9 @@ def _is_conflict(query: Record, event: Record, message: Record) -> bool:
 def _conflict(second: Header, first: np.void) -> Finding:
     """The forger is on the link, and the true answer comes from the resolver's own MAC or through a router."""
     senders = {mac_text(int(first["mac"])): int(first["ttl"]), second.src_mac or "": second.ttl}
-    suspects = [mac for mac, ttl in senders.items() if mac != second.holder and (second.holder or ttl in UNROUTED_TTLS)]
+    on_link = [mac for mac, ttl in senders.items() if ttl in UNROUTED_TTLS]
+    honest = mac_text(int(first["asked_mac"])), second.holder if len(on_link) == 2 else None
+    suspects = [mac for mac in on_link if mac not in honest]
     forger = suspects[0] if len(senders) == 2 and len(suspects) == 1 and second.src_mac else None
     if forger:
         origin = f"The false one came from {forger}, which is neither that resolver nor the way to it."

@@ -438,7 +438,8 @@ class _Starvation:
         for version, waiting in self._waiting.items():
             while waiting and ((due := waiting[0][1].header.now + _RETRY_SECONDS[version] + 1) <= now or is_last):
                 pool, client = waiting.popleft()
-                if due <= now or _is_made_up(client, pool):  # at the end of input, others have had no time to go on
+                # At the end of input, real clients have had no time to go on.
+                if due <= now or pool.total or _is_made_up(client, pool):
                     yield from self._settle(pool, client, min(due, now))
 
     def _settle(self, pool: _Pool, client: _Client, now: int) -> Iterator[Finding]:

@@ -110,7 +110,7 @@ class Match(NamedTuple):
     transport: int  # from `packets`. ARP stands for probes for a duplicate address and their answers, in IPv6 too
     port: int = 0  # at either end, or the type of an ICMP message
     opening: bytes = b""  # up to seven bytes,
-    offset: int = 0  # at this place in the payload
+    offset: int = 0  # at this place in the payload. That of ICMP starts with its type
     length_bytes: int = 0
     terminator: bytes = b"\n"
 

@@ -45,8 +45,8 @@ def parse(header: Header, data: bytes) -> Solicitation | Advertisement | Probe |
 
 
 def _advertisement(data: bytes) -> Advertisement:
-    flags, lifetime = struct.unpack_from(">xBH", data)
-    prefixes, resolvers, mtu, at = set(), set[str](), None, 12
+    flags, lifetime = struct.unpack_from(">5xBH", data)
+    prefixes, resolvers, mtu, at = set(), set[str](), None, 16
     while at < len(data):
         kind, size = data[at], 8 * data[at + 1]
         (option,) = struct.unpack_from(f"{size}s", data, at)

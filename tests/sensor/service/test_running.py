@@ -151,6 +151,18 @@ def test_an_incident_that_is_suppressed_while_open_still_closes_in_the_outputs(t
     assert told == [(id, "open"), (id, "closed")]
 
 
+def test_an_open_incident_stays_current_in_the_store_and_is_announced_once(tmp_path):
+    store, frames = tmp_path / "store.db", attacks.port_scan(ports=600, gap=0.1)
+    with sensor(tmp_path / "state", store) as running:
+        running.feed(frames)
+        (current,) = eventually(
+            lambda: [one for one in stored(store).values() if (one.last_seen - one.first_seen).seconds >= 55]
+        )
+        assert current.state == "open"
+        running.end()
+    assert [event["wardwatch"]["state"] for event in running.events if "alert" in event] == ["open", "closed"]
+
+
 def test_a_restart_goes_on_with_its_inventory(tmp_path):
     url, talk = tmp_path / "store.db", Connection("10.0.0.20", "10.0.0.21", 443).open().send(b"x").reply(b"y")
     with Store(url) as store:

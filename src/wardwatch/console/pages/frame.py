@@ -13,6 +13,7 @@ from wardwatch.console.context import TheStore, render, templates
 from wardwatch.console.pages import wording
 from wardwatch.detections import FAMILIES
 from wardwatch.errors import InputError
+from wardwatch.incidents import NOBODY
 from wardwatch.sensor.store import Store
 from wardwatch.writing import counted
 
@@ -26,6 +27,7 @@ templates.filters |= {
 templates.globals |= {
     "link": wording.link,
     "FAMILIES": FAMILIES,
+    "NOBODY": NOBODY,
     "SEVERITIES": wording.SEVERITIES,
     "VERDICTS": wording.VERDICTS,
 }

@@ -1,5 +1,6 @@
 """One incident's page."""
 
+from itertools import count
 from typing import NamedTuple
 
 from fastapi import APIRouter, HTTPException, Request
@@ -14,6 +15,7 @@ from wardwatch.sensor.store import Store
 from wardwatch.traffic.features import COLUMNS
 
 router = APIRouter()
+_MOST_UNUSED = 10  # addresses of no device that are listed
 
 _WORDINGS = {column.name: column.wording + (column.unit and f" ({column.unit})") for column in COLUMNS}
 
@@ -32,14 +34,15 @@ def incident(request: Request, store: TheStore, id: str) -> HTMLResponse:
     stored = store.incident(id)
     if stored is None:
         raise HTTPException(404, "There is no such incident. It may have passed the store's retention period.")
-    it = stored.incident
+    it, unused = stored.incident, count()
     following = store.incidents(verdict="none", suppressed=False, after=(it.first_seen, it.id), limit=1, evidence=False)
     return page(
         request,
         "incident.html",
         stored=stored,
         it=it,
-        names=store.device_names(named.id for named in (it.attacker_device, it.victim_device) if named),
+        names=store.device_names(device.id for device in it.devices),
+        endpoints=[end for end in it.evidence.endpoints if end.device or next(unused) < _MOST_UNUSED],
         sentences=it.reason.removesuffix(".").split(". "),
         techniques=FAMILIES[it.family].techniques,
         course=_course(it, store),

@@ -20,6 +20,7 @@ from wardwatch.traffic.tracking.sessions import CLOSED, CROWDED, ESTABLISHED, PR
 from wardwatch.traffic.tracking.windows import count_both, window_of
 
 _COPY_SECONDS = 5
+_ICMP_HEADER = 8
 _SILENT_SECONDS = 120
 """For this long after its last packet, a held connection is still news."""
 
@@ -45,9 +46,9 @@ def read_packet(state: Record, data: Bytes, packet: Record) -> None:
         state, packet.dst_key, packet.dst, packet.vlan, item(conversation.hosts, 1 - direction)
     )
     conversation.hosts[direction], conversation.hosts[1 - direction] = source, target
-    payload = data[packet.payload : packet.payload + packet.captured]
     if packet.protocol != TCP and not packet.marks & HEADLESS and (is_new or not packet.marks & DUPLICATE):
-        _report_datagram(state, packet, item(state.hosts, source), payload)
+        start = packet.payload - _ICMP_HEADER * is_icmp(packet)  # half of which is the message's own
+        _report_datagram(state, packet, item(state.hosts, source), data[start : packet.payload + packet.captured])
     devices.hear(state, source)
     item(state.hosts, target).addressed = now
     charged = forwarding.read_source(state, item(state.hosts, source), item(state.hosts, target), packet)
@@ -59,6 +60,7 @@ def read_packet(state: Record, data: Bytes, packet: Record) -> None:
     count_both(sender, receiver, f.BYTES, packet.length)
     if is_new:
         attempts.count_first(state, conversation, packet, sender, receiver, direction)
+    payload = data[packet.payload : packet.payload + packet.captured]
     if packet.protocol != TCP:
         unsolicited = datagrams.read(state, conversation, packet, payload, sender, receiver, direction, seen)
     elif packet.marks & HEADLESS:

@@ -1,0 +1,114 @@
+"""The event layer: recognition, TCP framing and budgets."""
+
+import subprocess
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests import frames as f
+from tests.frames import Connection, in_order, write_pcap
+from tests.link_services import heard
+from wardwatch.packets import TCP, UDP, address_text
+from wardwatch.protocols import dhcp, dns
+from wardwatch.protocols.messages import LONGEST_MESSAGE, Match, Protocol, one_by_one
+from wardwatch.traffic.stream import Stream
+from wardwatch.traffic.tracking.messages import ALWAYS_ALLOWED
+from wardwatch.traffic.tracking.tracker import Tracker
+
+CLIENT, SERVER = "10.0.0.5", "10.0.0.9"
+AS_SENT = one_by_one(lambda header, data: data)
+
+
+def parsed(capture, protocol):
+    stream = Stream([capture])
+    tracker = Tracker(stream.secret, is_hurried=False, protocols=[protocol])
+    return [protocol.parse(one) for rows in tracker.rows(stream) for one in rows.messages.values()], tracker
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    def read(frames, *matches, per_second=4000):
+        capture = write_pcap(tmp_path_factory.getbasetemp() / "messages.pcap", frames)
+        batches, tracker = parsed(capture, Protocol("toy", matches, AS_SENT, per_second))
+        return [event for batch in batches for event in batch], tracker.drops["toy"]
+
+    return read
+
+
+def test_recognition_is_by_port_and_content(read):
+    sent = [(7000, b"..HI one"), (7000, b"..NO two"), (7256, b"..HI three"), (9, b"ANY four"), (7000, b".")]
+    frames = [(at, f.udp_frame(CLIENT, SERVER, 40000, port, data)) for at, (port, data) in enumerate(sent)]
+    events, _ = read(frames, Match(UDP, 7000, b"HI", 2), Match(UDP, opening=b"ANY"), Match(TCP, 9))
+    assert [(header.dst_port, data) for header, data in events] == [sent[0], sent[3]]
+
+
+@settings(max_examples=25)
+@given(st.lists(st.sampled_from([0, 1, 40, 1400, 3000]), min_size=1, max_size=6), st.sampled_from([1, 7, 700, 9000]))
+def test_segment_boundaries_do_not_matter(read, sizes, step):
+    messages = [size.to_bytes(2) + bytes([number]) * size for number, size in enumerate(sizes)]
+    stream, talk = b"".join(messages), Connection(CLIENT, SERVER, 7000).open()
+    for at in range(0, len(stream), step):
+        talk.send(stream[at : at + step])
+    events, _ = read(talk.reply(b"\0\2ok").frames, Match(TCP, 7000, length_bytes=2))
+    assert [data for _, data in events] == [*(one[:LONGEST_MESSAGE] for one in messages), b"\0\2ok"]
+
+
+def test_a_lost_segment_costs_only_its_own_message(read):
+    talk = Connection(CLIENT, SERVER, 7000).open().send(b"\0\6ab").send(b"cd", lost=True).send(b"ef\0\1g")
+    talk.send(b"\0\1h", lost=True).send(b"\0\1i")
+    events, _ = read(talk.frames + talk.frames[-1:], Match(TCP, 7000, length_bytes=2))
+    assert [data for _, data in events] == [b"\0\1g", b"\0\1i"]
+
+
+def burst(count, source=lambda n: CLIENT, port=lambda n: 40000, **link):
+    return [(20 + n / 5000, f.udp_frame(source(n), SERVER, port(n), 7000, b"%d" % n, **link)) for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("flood", "passed"),
+    [
+        (burst(1000), 50 + ALWAYS_ALLOWED),
+        (burst(1000, port=lambda n: 1024 + n), 100),
+        (burst(1000, lambda n: f"10.7.{n >> 8}.{n & 255}"), 400),
+        (burst(1000, lambda n: "10.0.0.6", lambda n: 1024 + n, src_mac=f.mac_of("10.0.0.66")), 100),
+    ],
+    ids=["one flow", "one host", "forged sources", "in the other's name"],
+)
+def test_a_flood_spends_only_its_own_budget(read, flood, passed):
+    other = [(20.5 + n / 100, f.udp_frame("10.0.0.6", SERVER, 999, 7000, b"%d" % n)) for n in range(30)]
+    frames = in_order(heard(0, "10.0.0.6"), heard(15, "10.0.0.6"), flood, other)
+    events, dropped = read(frames, Match(UDP, 7000), per_second=400)
+    assert Counter(header.src_port == 999 for header, _ in events) == {True: 30, False: passed}
+    assert dropped == 1000 - passed
+
+
+def fields(program, capture, display, *names):
+    command = [program("tshark"), "-n", "-r", capture, "-Y", display, "-Tfields", *(f"-e{name}" for name in names)]
+    lines = subprocess.run(command, capture_output=True, check=True, text=True).stdout.splitlines()
+    return [tuple(line.split("\t")) for line in lines]
+
+
+def test_dhcp_is_read_as_tshark_reads_it(data, program):
+    capture = data / "intrusions/attack/efrei-nelliau/p1_dhcp_starvation.pcapng.gz"
+    names = "dhcp.id", "dhcp.ip.your", "dhcp.option.router", "dhcp.option.domain_name_server"
+    ours = [
+        (f"0x{one.transaction:08x}", one.address or "0.0.0.0", ",".join(one.routers), ",".join(one.resolvers))
+        for batch in parsed(capture, dhcp.PROTOCOL)[0]
+        for _, one in batch
+    ]
+    assert ours == fields(program, capture, "dhcp.option.dhcp in {1,2,3,5}", *names)
+    assert len(ours) > 1000
+
+
+def test_dns_is_read_as_tshark_reads_it(data, program):
+    capture = data / "intrusions/benign/dns-tunnel-ds/normal_00000_20230805150331.pcap.gz"
+    theirs = fields(program, capture, "dns.a && dns.flags.truncated == 0 && !icmp", "dns.id", "dns.a")
+    ours = {
+        (f"0x{event['id']:04x}", address_text(*event["address"].item()))
+        for events, _ in parsed(capture, dns.PROTOCOL)[0]
+        for event in events[(events["addresses"] != 0) & (events["address"]["high"] == 0)]
+    }
+    assert ours == {(id, addresses.split(",")[0]) for id, addresses in theirs}
+    assert len(ours) > 1000
