@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from tests import frames as f
-from tests import link_services as link
+from tests import link_services
 from tests.traffic.reading import flow_table
 from tests.traffic.wrappings import WRAPPINGS, x
 from wardwatch import simulation
@@ -40,14 +40,14 @@ DHCP = x("01010600 00000001") + bytes(20) + MAC + bytes(202) + x("63825363 35010
 MDNS = x("0000 8400 0001 0002 0000 0000 0470756d70 056c6f63616c 00 00ff 0001 c00c 001c 8001 00000078 0010")
 MDNS += f.packed(A6) + x("c00c 0001 8001 00000078 0004") + f.packed(A)
 LINK_SERVICES = [
-    *(frame for service in link.GROUPS for frame in link.lookup(0, "wpad", [B], service)),
-    *link.registration(0, "pump", A),
-    *link.lease(0, 1, {"server": B}, {"server": A, "routers": [A]}),
-    *link.dhcp6(0, 2, 1, B6, f.mac_of(B), A6, B6),
-    *link.advertisement(0, B6, f.mac_of(B)),
-    *link.duplicate_probe(0, A6, f.mac_of(A), f.mac_of(B)),
-    (0, f.udp_frame(A, B, 40000, 53, link.query("ehr.example"))),
-    (0, f.udp_frame(B, A, 53, 40000, link.response("ehr.example", [A, B]))),
+    *(frame for service in link_services.GROUPS for frame in link_services.lookup(0, "wpad", [B], service)),
+    *link_services.registration(0, "pump", A),
+    *link_services.lease(0, 1, {"server": B}, {"server": A, "routers": [A]}),
+    *link_services.dhcp6(0, 2, 1, B6, f.mac_of(B), A6, B6),
+    *link_services.advertisement(0, B6, f.mac_of(B)),
+    *link_services.duplicate_probe(0, A6, f.mac_of(A), f.mac_of(B)),
+    (0, f.udp_frame(A, B, 40000, 53, link_services.query("ehr.example"))),
+    (0, f.udp_frame(B, A, 53, 40000, link_services.response("ehr.example", [A, B]))),
 ]
 COAP = x("4202 0001 aabb b4 74656d70 0d00") + bytes(13) + x("d1e4 00 ff 3630")
 DATAGRAMS = [
@@ -77,7 +77,7 @@ DIALOGUES = [
     (1883, [x("100f 0006 4d5149736470 0302 003c 0001 70"), x("2002 0005"), x("308301 0001 74") + bytes(128)]),
     (2575, [HL7, HL7, HL7 * 2]),
     (104, [x("0100 00000071") + ASSOCIATE, x("0200 00000071") + ASSOCIATE, x("0400 00000008 00000004 0103 0000")]),
-    (53, [x("001d") + link.query("ehr.example"), x("0038") + link.response("ehr.example", [A])]),
+    (53, [x("001d") + link_services.query("ehr.example"), x("0038") + link_services.response("ehr.example", [A])]),
     (445, [x("00000010 fe534d42") + bytes(12)]),
     (3389, [x("03000013 0ee0 0000 0000 00 01000800 03000000")]),
     (22, [b"SSH-2.0-client\r\n", b"SSH-2.0-server\r\n", *(SSH_KEYS[i // 2] for i in range(4)), *[bytes(52)] * 8]),

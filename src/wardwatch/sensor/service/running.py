@@ -25,7 +25,7 @@ from wardwatch.sensor.service.setup import apply_site, open_outputs
 
 log = logging.getLogger(__name__)
 
-_PUloose_SECONDS, _SYNC_SECONDS, _PRUNE_SECONDS = 0.5, 2.0, 3600
+_PULSE_SECONDS, _SYNC_SECONDS, _PRUNE_SECONDS = 0.5, 2.0, 3600
 _PATIENCE_SECONDS = 10
 _MOST_LAG_SECONDS = 2.0  # with a shadow
 
@@ -65,7 +65,7 @@ class Service:
             running.callback(self._finish)
             if settings.metrics:
                 running.enter_context(serve_metrics(settings.metrics, self._monitor.health))
-            running.enter_context(self._repeating(self._pulse, _PUloose_SECONDS))
+            running.enter_context(self._repeating(self._pulse, _PULSE_SECONDS))
             if link := self._link:
                 running.enter_context(self._repeating(lambda: self._sync(link), _SYNC_SECONDS))
                 running.enter_context(self._repeating(lambda: self._follow(link), _SYNC_SECONDS))
