@@ -27,6 +27,7 @@ GROUP = 1  # sent to a broadcast or multicast address
 LATER_FRAGMENT = 2  # a fragment other than the first: it has no transport header
 HEADLESS = 4  # the transport header is cut off or impossible, so flags and payload are unknown
 DUPLICATE = 8  # a mirror port's copy of a packet already seen
+ZERO_WINDOW = 16  # a TCP segment whose sender has no room for more data
 
 IPV4 = 0xFFFF << 32
 """IPv4 addresses are held as IPv6's ::ffff:a.b.c.d."""

@@ -16,6 +16,7 @@ from tests import attacks
 from tests.attacks import ATTACKER, VICTIM
 from tests.frames import START, write_pcap
 from wardwatch import InputError, detect
+from wardwatch.detections import MODELLED
 from wardwatch.evaluation.captures import evaluate_captures, fitting, scoring, trials
 from wardwatch.evaluation.captures.presence import Presence
 from wardwatch.evaluation.checkpoints import Checkpoints
@@ -34,7 +35,11 @@ SMALL = Settings(devices=8, duration=300, lookalikes=2, flood_packets=4000)
 
 def write_ward(capture, seed):
     capture.parent.mkdir(exist_ok=True)
-    write_labels(simulate(capture, replace(SMALL, seed=seed)).attacks, labels_path(capture))
+    families = tuple(family.name for family in MODELLED)  # the others are caught whatever the estimator is
+    write_labels(
+        simulate(capture, replace(SMALL, seed=seed, families=families, attacks=len(families))).attacks,
+        labels_path(capture),
+    )
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,7 @@ import pytest
 from tests import frames as f
 from tests.inventory.listening import PUMP, ROUTER, SERVER, Heard, id_of, routed, visit, visits
 from wardwatch import simulation
+from wardwatch.incidents import Evidence
 from wardwatch.inventory import register
 from wardwatch.inventory.assets import Asset, Assets
 from wardwatch.inventory.devices import Link, Service
@@ -179,7 +180,7 @@ def test_an_incident_names_its_devices_and_a_critical_one_raises_its_severity():
 
 def test_neither_a_router_nor_a_borrowed_address_is_named_but_a_forger_is():
     heard = Heard(visit() + visit(ROUTER) + scan("10.9.9.9", src_mac=f.mac_of(ROUTER), ttl=60), detect=True)
-    incident = replace(heard.incidents[0], severity=3)
+    incident = replace(heard.incidents[0], severity=3, evidence=Evidence())
     assert (incident.attacker_mac, incident.attacker_device) == (f.mac_of(ROUTER), None)
     assert heard.inventory.named(replace(incident, attacker=PUMP)).attacker_device is None
     forged = replace(incident, family="spoofing", attacker="0.0.0.0", attacker_mac=MAC)

@@ -3,15 +3,16 @@
 import ipaddress
 import math
 from dataclasses import dataclass, field
+from pathlib import Path
+from pkgutil import iter_modules
 
 from wardwatch.detections import FAMILIES, known_family
 from wardwatch.errors import InputError
-from wardwatch.simulation.attacks import ATTACKS
-from wardwatch.simulation.lookalikes import LOOKALIKES
-from wardwatch.simulation.rng import Rng
-from wardwatch.simulation.selection import count_below
 from wardwatch.simulation.wire.mirror import Mirror
 
+_MODULES = {module.name for module in iter_modules([Path(__file__).with_name("attacks")])}
+SIMULATED = tuple(family for family in FAMILIES if family in _MODULES)
+"""The families that have a module in `attacks`."""
 LEAST_WATCHED = 600
 _LIMITS = {
     "seed": (0, 2**63),
@@ -26,8 +27,8 @@ _LIMITS = {
 }
 
 
-def _without_baseline() -> tuple[str, ...]:
-    return tuple(family for family in ATTACKS if not FAMILIES[family].needs_baseline)
+def without_baseline() -> tuple[str, ...]:
+    return tuple(family for family in SIMULATED if not FAMILIES[family].needs_baseline)
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ class Settings:
     seed: int = 0
     devices: int = 40
     duration: float = 600.0
-    attacks: int = field(default_factory=lambda: len(_without_baseline()))
-    families: tuple[str, ...] = field(default_factory=_without_baseline)
+    attacks: int = field(default_factory=lambda: len(without_baseline()))
+    families: tuple[str, ...] = field(default_factory=without_baseline)
     lookalikes: int = 8
     variants: tuple[str, ...] = ()  # names of attack variants or look-alikes to use in place of all
     plain: bool = True  # attacks of middling strength and the commonest habits, each family in turn
@@ -59,15 +60,15 @@ class Settings:
             if not low <= value <= high:
                 raise InputError(f"{name.replace('_', ' ')} must be from {low:,} to {high:,}, not {value}")
         for family in self.families:
-            if known_family(family) not in ATTACKS:
-                raise InputError(f"the simulator has no attack of the family {family}; it has {', '.join(ATTACKS)}")
+            if known_family(family) not in SIMULATED:
+                raise InputError(f"the simulator has no attack of the family {family}; it has {', '.join(SIMULATED)}")
         if self.learning and not (self.learning >= LEAST_WATCHED and self.learning + LEAST_WATCHED <= self.duration):
             raise InputError(f"a learning period and what follows it must each last {LEAST_WATCHED} seconds or more")
         self.subnet()
 
     def subnet(self) -> ipaddress.IPv4Network:
         if not self.network:
-            return ipaddress.IPv4Network(f"10.20.0.0/{_prefix(self.devices)}")
+            return ipaddress.IPv4Network(f"10.20.0.0/{prefix_for(self.devices)}")
         try:
             network = ipaddress.IPv4Network(self.network)
         except ValueError as error:
@@ -77,37 +78,6 @@ class Settings:
         return network
 
 
-def draw_settings(seed: int) -> Settings:
-    """A scenario for training, with everything drawn widely and about as many packets whatever its length."""
-    Settings(seed=seed)  # refuses a bad seed, for which NumPy has no clear message
-    rng = Rng(seed, "settings")
-    variants = [name for family in _without_baseline() for name in ATTACKS[family]]
-    devices = rng.count(3, 400)
-    duration = round(rng.log(1800, 12 * 3600) if rng.chance(0.3) else rng.log(120, 1800))
-    base = rng.pick(f"10.{rng.integer(0, 128)}", f"172.{rng.integer(16, 32)}", "192.168")
-    prefix = min(_prefix(devices), rng.pick(24, 24, 23, 22))
-    return Settings(
-        seed=seed,
-        devices=devices,
-        duration=duration,
-        attacks=0 if rng.chance(0.08) else count_below(seed, variants, rng.generator.uniform(0.3, 0.52)),
-        lookalikes=count_below(seed, LOOKALIKES, rng.generator.uniform(0.24, 0.39)),
-        plain=False,
-        mirror=Mirror(
-            duplicates=rng.pick(1.0, rng.log(0.05, 1)) if rng.chance(0.15) else 0.0,
-            one_way=rng.pick(1.0, rng.log(0.05, 1), rng.log(0.05, 1)) if rng.chance(0.12) else 0.0,
-            loss=rng.log(0.001, 0.1) if rng.chance(0.15) else 0.0,
-        ),
-        activity=min(rng.log(0.3, 3), rng.log(3000, 20_000) / (devices * duration)),
-        flood_packets=rng.count(15_000, 50_000),
-        network=f"{base}.{4 * rng.integer(0, 60)}.0/{prefix}",
-        vlan=rng.integer(2, 4000) if rng.chance(0.3) else 0,
-        ipv6=rng.chance(0.4),
-        midway=rng.chance(0.7),
-        abrupt=rng.chance(0.4),
-    )
-
-
-def _prefix(devices: int) -> int:
+def prefix_for(devices: int) -> int:
     """Half of the addresses stay free, for the hosts that attacks and look-alikes bring and for sweeps to miss."""
     return min(24, 32 - math.ceil(math.log2(2 * devices + 40)))

@@ -3,11 +3,12 @@
 import copy
 import ipaddress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from wardwatch.simulation.rng import Rng
+from wardwatch.simulation.settings import Settings
 from wardwatch.simulation.timeline import Timeline
 from wardwatch.simulation.wire.addresses import (
     EMBEDDED,
@@ -25,10 +26,6 @@ from wardwatch.simulation.wire.addresses import (
 )
 from wardwatch.simulation.wire.packets import Packets, join, where
 from wardwatch.simulation.wire.payloads import Text
-
-if TYPE_CHECKING:
-    from wardwatch.simulation.fleet import Fleet
-    from wardwatch.simulation.settings import Settings
 
 _VENDORS = np.array([0x0009FB, 0x001B21, 0x0050C2, 0x3C5282, 0x00A0F8, 0xB827EB, 0x0080E1, 0xF48E38])
 _PUBLIC_OCTETS = np.array([octet for octet in range(11, 224) if octet not in (100, 127, 169, 172, 192, 198)])
@@ -61,6 +58,18 @@ class Unused:
         return first, second
 
 
+class Habitual(Protocol):
+    """The devices whose habits a baseline can learn, by kind."""
+
+    workstations: Hosts
+    modalities: Hosts
+    pumps: Hosts
+    monitors: Hosts
+
+    def at(self, times: Array, which: Array, /) -> Hosts:
+        """Some of them, with the addresses that they have at those times."""
+
+
 def per_second(rate: float) -> str:
     return f"{rate:.0f}/s" if rate >= 10 else f"{rate:.2g}/s"
 
@@ -72,9 +81,9 @@ def without(hosts: Hosts, host: Hosts) -> Hosts:
 class Ward:
     """Hosts come as arrays, of length one for a single host, so that one and many are handled alike."""
 
-    fleet: "Fleet"  # only a ward with a learning period has one
+    fleet: Habitual  # only a ward with a learning period has one
 
-    def __init__(self, settings: "Settings") -> None:
+    def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.rng = Rng(settings.seed, "ward")
         self.timeline = Timeline(Rng(settings.seed, "timeline").generator, settings.duration)

@@ -19,6 +19,7 @@ from wardwatch.packets import (
     SECOND,
     TCP,
     UDP,
+    ZERO_WINDOW,
     copy_address,
     is_group,
     is_icmp,
@@ -223,6 +224,7 @@ def _transport(cursor: Record, frame: Bytes, packet: Record, at: int, held: int,
         packet.seq = be32(frame, at + 4)
         packet.ack = be32(frame, at + 8)
         packet.flags = u8(frame, at + 13)
+        packet.marks |= ZERO_WINDOW if at + 16 <= held and be16(frame, at + 14) == 0 else 0
     elif protocol == UDP or is_icmp(packet):
         header = 8
         if at + (4 if protocol == UDP else 2) > held:

@@ -5,11 +5,10 @@ A variant adds its packets to the ward from a start time, and names who took par
 
 from collections.abc import Callable
 from importlib import import_module
-from importlib.util import find_spec
 
-from wardwatch.detections import FAMILIES
+from wardwatch.simulation.settings import SIMULATED
 from wardwatch.simulation.ward import Actors, Ward
 
 ATTACKS: dict[str, dict[str, Callable[[Ward, float], Actors]]] = {
-    family: import_module(f"{__name__}.{family}").VARIANTS for family in FAMILIES if find_spec(f"{__name__}.{family}")
+    family: import_module(f"{__name__}.{family}").VARIANTS for family in SIMULATED
 }

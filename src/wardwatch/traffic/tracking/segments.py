@@ -8,7 +8,7 @@ from wardwatch.jit import inlined, step
 from wardwatch.packets import ACK, FIN, RST, SYN, TCP
 from wardwatch.traffic import features as f
 from wardwatch.traffic.flows import BACKWARD, FORWARD
-from wardwatch.traffic.tracking import attempts, reassembly, sessions
+from wardwatch.traffic.tracking import attempts, contents, reassembly, sessions
 from wardwatch.traffic.tracking.sessions import CLOSED, GREETED, OPENED, PROVEN
 from wardwatch.traffic.tracking.windows import count
 
@@ -33,16 +33,21 @@ def read(
     if not flags & (SYN | RST):
         if packet.size > 0 and gap + packet.size > 0:
             old, missed = max(-gap, 0), max(gap, 0)
-            sessions.read_content(state, conversation, packet, payload[old:], packet.size - old, missed, direction)
+            if direction == BACKWARD:
+                sessions.feed(state, conversation)
+            contents.read(state, conversation, packet, payload[old:], packet.size - old, missed, direction)
             reassembly.read(state, conversation, packet, payload[old:], packet.size - old, missed, direction)
         elif gap > 0:
-            sessions.read_gap(conversation, gap, direction)
+            contents.read_gap(conversation, gap, direction)
         if conversation.state & sessions.CROWDED and direction == FORWARD:
             sessions.note_crowd(state, conversation, packet)
     elif flags & SYN and packet.size > 0 and not is_late_syn:  # TCP Fast Open
-        sessions.read_gap(conversation, wide(packet.size), direction)
+        contents.read_gap(conversation, wide(packet.size), direction)
     if flags & (FIN | RST) and not conversation.state & CLOSED:
-        sessions.close(state, conversation, packet, direction)
+        if conversation.state & sessions.ESTABLISHED:
+            contents.close(state, conversation, packet, direction)
+        sessions.let_go(state, conversation)
+        conversation.state |= CLOSED
     return unsolicited
 
 

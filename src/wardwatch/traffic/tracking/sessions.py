@@ -1,15 +1,13 @@
-"""Established TCP connections: how many are held open, and what their content shows."""
+"""Established TCP connections: how many are held open."""
 
-from wardwatch.bits import Bytes, Record, item, wide
+from wardwatch.bits import Record, item, wide
 from wardwatch.jit import inlined, step
 from wardwatch.packets import SECOND, TCP, copy_address
-from wardwatch.protocols import content
-from wardwatch.protocols.session import MQTT, OTHER
 from wardwatch.traffic import features as f
 from wardwatch.traffic import table
 from wardwatch.traffic.flows import BACKWARD, FORWARD
 from wardwatch.traffic.tracking import contacts, devices
-from wardwatch.traffic.tracking.windows import NEVER, count, count_again, count_both, note, take_back, window_of
+from wardwatch.traffic.tracking.windows import count_both, note, window_of
 
 # Bits of a conversation's `state`.
 OPENED = 1  # a SYN was seen
@@ -26,7 +24,6 @@ NAMED = 1024  # the opener has said what it is; the next bit is for the other si
 ASSOCIATING = 4096  # a DICOM association request is under way
 REASSEMBLED = 8192  # it is cut into messages for a protocol's parser
 
-_SHORT_SECONDS = 120
 _MOST_HELD = 0xFFFF
 
 
@@ -44,7 +41,7 @@ def client_of(state: Record, conversation: Record) -> Record:
 
 
 @step
-def _server_of(state: Record, conversation: Record) -> Record:
+def server_of(state: Record, conversation: Record) -> Record:
     return window_of(state, item(state.hosts, item(conversation.hosts, BACKWARD)), f.RECEIVER)
 
 
@@ -77,7 +74,7 @@ def _hold(state: Record, conversation: Record, held: int, starved: int) -> None:
 @step
 def establish(state: Record, conversation: Record) -> None:
     conversation.state |= ESTABLISHED | (STARVED if conversation.state & GREETED else 0)
-    client, server = client_of(state, conversation), _server_of(state, conversation)
+    client, server = client_of(state, conversation), server_of(state, conversation)
     count_both(client, server, f.SESSIONS)
     _hold(state, conversation, 1, wide(conversation.state & STARVED != 0))
     devices.know(state, item(conversation.hosts, FORWARD))
@@ -89,7 +86,7 @@ def note_crowd(state: Record, conversation: Record, packet: Record) -> None:
     if not conversation.state & ESTABLISHED:
         return
     for role in (f.SENDER, f.RECEIVER):
-        window = client_of(state, conversation) if role == f.SENDER else _server_of(state, conversation)
+        window = client_of(state, conversation) if role == f.SENDER else server_of(state, conversation)
         slot = _crowd_slot(state, conversation, role)
         if not window.crowd or item(state.contacts, slot).held >= item(state.contacts, window.crowd - 1).held:
             window.crowd = slot + 1
@@ -118,82 +115,16 @@ def let_go(state: Record, conversation: Record) -> None:
         conversation.state &= ~(ESTABLISHED | STARVED | CROWDED)
 
 
-@step
-def close(state: Record, conversation: Record, packet: Record, direction: int) -> None:
-    was_open = conversation.state & ESTABLISHED
-    let_go(state, conversation)
-    conversation.state |= CLOSED
-    if was_open and content.has_login(conversation.session):
-        content.clear(state.findings)
-        content.close(conversation.session, state.findings)
-        _count_logins(state, conversation, packet, direction)
-        if not conversation.session.accepted and state.clock.now - conversation.opened <= _SHORT_SECONDS:
-            count_both(client_of(state, conversation), _server_of(state, conversation), f.SHORT_SESSIONS)
-            note(state, client_of(state, conversation), f.LOGINS, packet, direction == BACKWARD, 1.0)
-
-
 @inlined
-def read_gap(conversation: Record, missed: int, direction: int) -> None:
-    """A packet without data has shown that `missed` bytes before it were not captured."""
-    if direction == FORWARD:
-        content.miss(conversation.session, missed)
-
-
-@inlined
-def read_content(
-    state: Record, conversation: Record, packet: Record, data: Bytes, size: int, missed: int, direction: int
-) -> None:
-    if direction == BACKWARD and conversation.state & STARVED:
+def feed(state: Record, conversation: Record) -> None:
+    """The server has sent data."""
+    if conversation.state & STARVED:
         conversation.state &= ~STARVED
         _hold(state, conversation, 0, -1)
-    if conversation.session.protocol != OTHER:
-        if missed:
-            read_gap(conversation, missed, direction)
-        content.clear(state.findings)
-        content.read(conversation.session, state.findings, data, size, wide(conversation.port), direction == FORWARD)
-        _count_findings(state, conversation, packet, size, direction)
 
 
 @step
-def _count_findings(state: Record, conversation: Record, packet: Record, size: int, direction: int) -> None:
-    findings = state.findings
-    to_broker = conversation.session.protocol == MQTT and direction == FORWARD
-    if findings.messages or findings.broken or to_broker:
-        client, server = client_of(state, conversation), _server_of(state, conversation)
-        count_both(client, server, f.MESSAGES, findings.messages)
-        if to_broker:
-            count_both(client, server, f.MQTT_BYTES, size)
-            count_both(client, server, f.MQTT_CONNECTS, findings.connects)
-            count_both(client, server, f.MQTT_PUBLISHES, findings.publishes)
-            if findings.connects:
-                note(state, server, f.LOAD, packet, False, findings.connects)
-            elif findings.publishes or conversation.session.skip:
-                note(state, client, f.LOAD, packet, False, max(findings.publishes, 1))
-        if findings.broken:  # one segment of garbage can pass for any number of messages
-            count_both(client, server, f.BROKEN)
-            note(state, client, f.FAULTS, packet, False, 1.0)
-    if findings.offers or findings.refusals or findings.accepted:
-        _count_logins(state, conversation, packet, direction)
-
-
-@step
-def _count_logins(state: Record, conversation: Record, packet: Record, direction: int) -> None:
-    findings, secret = state.findings, conversation.session.secret
-    client, server = client_of(state, conversation), _server_of(state, conversation)
-    pair = conversation.flow.opener_key - 3 * conversation.peer_key
-    if secret and (findings.offers or findings.accepted):
-        offer = contacts.contact_of(state, pair, secret, contacts.OFFER)
-        if findings.offers and not offer.worked:
-            count_again(client, f.CREDENTIALS, contacts.age(state, offer))
-            offer.last = state.clock.now
-            note(state, client, f.LOGINS, packet, direction == BACKWARD, 1.0)
-        if findings.accepted and not offer.worked:
-            take_back(client, f.CREDENTIALS, contacts.age(state, offer), 1.0)
-            offer.worked = True
-    count_both(client, server, f.ACCEPTED, findings.accepted > 0)
-    if findings.refusals:
-        count_both(client, server, f.REFUSALS, findings.refusals)
-        # Where the credentials are not in view, no refusal is known to be a repeat.
-        count_again(client, f.GUESSES, contacts.renew(state, pair, secret, contacts.REFUSAL) if secret else NEVER)
-        count(client, f.GUESSES, findings.refusals - 1)
-        note(state, client, f.LOGINS, packet, direction == BACKWARD, findings.refusals)
+def count_connects(state: Record, conversation: Record, packet: Record, connects: int) -> None:
+    server = server_of(state, conversation)
+    count_both(client_of(state, conversation), server, f.MQTT_CONNECTS, connects)
+    note(state, server, f.LOAD, packet, False, connects)
