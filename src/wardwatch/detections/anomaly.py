@@ -12,6 +12,7 @@ FAMILY = Family(
     category="Misc activity",
     severity=3,
     basis="model",
+    needs=("unicast",),
     label="Anomaly",
     deed="sent unusual traffic to",
     risk="The cause is unknown. A device that behaves strangely may be faulty as well as attacked.",

@@ -11,6 +11,7 @@ FAMILY = Family(
     severity=2,
     techniques=("T1110",),
     basis="model",
+    needs=("payload", "both_directions", "unicast"),
     label="Password guessing",
     deed="guessed passwords on",
     risk="A guessed login may let someone change settings or messages, and a lockout may shut out real devices.",

@@ -51,6 +51,7 @@ class Family:
     severity: int  # 1 is highest
     techniques: tuple[str, ...] = ()  # MITRE ATT&CK
     basis: Basis = "rule"  # of its findings, unless they say otherwise
+    needs: tuple[Literal["payload", "both_directions", "unicast"], ...] = ()  # a capture that lacks one blinds it
 
     label: str
     deed: str  # goes between the attacker and the victim

@@ -39,6 +39,7 @@ FAMILY = Family(
     severity=1,
     techniques=("T1498", "T1499"),
     basis="model",
+    needs=("unicast",),
     label="Flood",
     deed="flooded",
     risk="Vital signs and alarms from the target may arrive late or not at all.",

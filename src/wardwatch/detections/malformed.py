@@ -10,6 +10,7 @@ FAMILY = Family(
     category="Generic Protocol Command Decode",
     severity=2,
     basis="model",
+    needs=("payload", "unicast"),
     label="Broken messages",
     deed="sent broken messages to",
     risk="The receiver may crash, or file a result or an image wrongly.",

@@ -295,6 +295,7 @@ FAMILY = Family(
     category="Attempted Information Leak",
     severity=1,
     techniques=("T1557.001",),
+    needs=("payload", "unicast"),
     label="Name poisoning",
     deed="gave false answers to",
     risk="A host that believes the answer sends its password hash, or its traffic, to the forger.",

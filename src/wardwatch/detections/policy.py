@@ -270,6 +270,7 @@ FAMILY = Family(
     severity=2,
     techniques=("T1021", "T1048"),
     basis="history",
+    needs=("both_directions", "unicast"),
     label="Policy breach",
     deed="broke the baseline or a rule with",
     risk="New remote access or a large upload is how ransomware spreads and how patient data leaves.",

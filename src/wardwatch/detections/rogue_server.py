@@ -584,6 +584,7 @@ FAMILY = Family(
     category="Potentially Bad Traffic",
     severity=1,
     techniques=("T1557.003",),
+    needs=("payload",),
     label="Rogue server",
     deed="tampered with the network settings of",
     risk="Devices that start or renew a lease may get no address, or send their readings through the attacker.",

@@ -42,6 +42,7 @@ FAMILY = Family(
     severity=3,
     techniques=("T1046", "T1018"),
     basis="model",
+    needs=("unicast",),
     label="Scan",
     deed="scanned",
     risk="Some medical devices freeze or restart when they are probed, and a scan often comes before an intrusion.",

@@ -12,6 +12,7 @@ FAMILY = Family(
     severity=1,
     techniques=("T1499.002",),
     basis="model",
+    needs=("both_directions", "unicast"),
     label="Slow denial of service",
     deed="held connections open to",
     risk="The service may refuse devices that reconnect, while it still looks healthy to those that are connected.",

@@ -31,6 +31,7 @@ FAMILY = Family(
     severity=1,
     techniques=("T1557.002",),
     basis="model",
+    needs=("unicast",),
     label="Spoofing",
     deed="posed as another host towards",
     risk="Readings and orders that pass through the forger can be read, changed or dropped.",
