@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from wardwatch.jit import cache_root
+from wardwatch.compile_cache import cache_root
 from wardwatch.simulation import Settings, simulate
 
 pytestmark = pytest.mark.slow

@@ -39,8 +39,8 @@ def check_outputs(outputs: Sequence[Path | None], folder: Path | None, inputs: S
 @contextmanager
 def resumable() -> "Iterator[Checkpoints | None]":
     """Finished fits are kept in the user's cache until the block succeeds."""
+    from wardwatch.compile_cache import cache_root
     from wardwatch.evaluation.checkpoints import Checkpoints
-    from wardwatch.jit import cache_root
 
     root = cache_root()
     checkpoints = Checkpoints(root / "runs") if root else None

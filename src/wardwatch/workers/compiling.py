@@ -7,7 +7,7 @@ from typing import Any
 
 from numba.core import event
 
-from wardwatch.jit import cache_root
+from wardwatch.compile_cache import cache_root
 
 
 def compile_in_turn() -> None:
