@@ -10,14 +10,15 @@ from wardwatch.errors import InputError
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
+def whole_file(path: Path, mode: int = 0o666) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block succeeds."""
     target = path.resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"{path}: cannot write here: it is not a regular file")
     scratch = target.with_name(f".{target.name}.{os.getpid()}.part")
     try:
-        scratch.touch()
+        scratch.unlink(missing_ok=True)
+        scratch.touch(mode)
     except OSError as error:
         raise InputError(f"{path}: cannot write here: {error.strerror}") from error
     try:

@@ -6,6 +6,7 @@ EXAMPLES = {
     "console": ("--store ward.db",),
     "incidents": ("--store ward.db --family scan --since 2026-03-01",),
     "devices": ("--store ward.db", "10.20.0.17 --store ward.db"),
+    "backup": ("--store ward.db -o ward-copy.db",),
     "inspect": ("ward.pcap",),
     "flows": ("ward.pcap -o flows.parquet --community-id",),
     "simulate": ("-o ward.pcap", "-o quiet.pcap --devices 200 --attacks 0 --seed 7"),

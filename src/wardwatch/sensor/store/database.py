@@ -1,5 +1,6 @@
 """Opening a store, and its transactions."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
@@ -11,6 +12,7 @@ from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from wardwatch.errors import InputError
+from wardwatch.sensor.store.backup import back_up
 from wardwatch.sensor.store.location import locate
 from wardwatch.sensor.store.schema import VERSION, VERSION_TABLE
 
@@ -55,8 +57,21 @@ class Database:
             from wardwatch.sensor.store.migrations import upgrade
 
             with self._writing() as connection:
-                if self._version(connection, create) != VERSION:  # another sensor may have been first
+                if (version := self._version(connection, create)) != VERSION:  # another sensor may have been first
+                    if version and self._engine.name == "sqlite":
+                        self._keep_copy(version)
                     upgrade(connection)
+
+    def _keep_copy(self, version: str) -> None:
+        """Under the writers' lock, so that the copy is just what is upgraded."""
+        copy = Path(f"{self.name}.{version}.backup")
+        try:
+            back_up(self.name, copy)
+        except (InputError, OSError) as error:
+            fault = InputError if isinstance(error, InputError) else StoreUnavailable
+            cause = str(error).removeprefix(f"{self.name}: ")
+            raise fault(f"{self.name}: it was not upgraded, since no backup could be made first: {cause}") from error
+        logging.getLogger(__name__).info("upgrading the store; a backup of it as it was is in %s", copy)
 
     def _version(self, connection: Connection, create: bool) -> str | None:
         tables = inspect(connection).get_table_names()
