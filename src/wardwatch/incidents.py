@@ -105,7 +105,7 @@ class Incident:
 class Notice:
     """Something worth knowing that is no attack."""
 
-    kind: Literal["anomaly", "drift", "new_device", "silent", "sensor"]
+    kind: Literal["anomaly", "drift", "new_device", "silent", "address_conflict", "sensor"]
     time: datetime
     device: str | None  # its address. A notice about the sensor, or about several devices, has none
     vlan: int | None

@@ -142,7 +142,10 @@ def test_strangers_push_out_only_each_other(monkeypatch):
     strangers = [frame for n in range(100, 150) for frame in visit(f"10.0.0.{n}", at=4000 + n)]
     heard = Heard(visits(PUMP, [0, 3700]) + strangers)
     assert {id_of(PUMP), id_of(SERVER), id_of("10.0.0.149")} <= set(heard.devices)
-    assert (len(heard.devices), heard.inventory.evictions) == (10, 42)
+    assert (len(heard.devices), heard.inventory.evictions) == (
+        10,
+        2 * 42,
+    )  # refused until it talks, and then one gives way
 
 
 def test_more_observations_than_one_batch_holds_are_all_told():

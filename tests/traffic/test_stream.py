@@ -46,13 +46,17 @@ def open_file_limit(limit):
         ([0, 1, FAR, 2, 3], [0, 1, 1, 2, 3]),
         ([0, 1, -FAR, 2, 3], [0, 1, 1, 2, 3]),
         ([FAR, 1, 2], [1, 1, 2]),
+        ([0, 1, FAR, FAR, -FAR, 2], [0, 1, 1, 1, 1, 2]),
+        ([0, 1, 9000, 9001, 2], [0, 1, 1, 1, 2]),
+        ([FAR, FAR, 1, 2, FAR, FAR], [1, 1, 1, 2, 2, 2]),
+        ([0, *[FAR] * 33, 1], [0, *[FAR] * 33, 1]),
         ([0, 1, 9000, 9001], [0, 1, 9000, 9001]),
         ([0, 500, 1000, 1500], [0, 500, 1000, 1500]),
         ([9000, 9001, 0, 1], [9000, 9001, 0, 1]),
         ([0, 3, 2, 4], [0, 3, 2, 4]),
     ],
 )
-def test_only_a_lone_stray_time_is_mended(tmp_path, written, mended, chunk_bytes):
+def test_only_a_few_stray_times_are_mended(tmp_path, written, mended, chunk_bytes):
     assert seconds(read(*write_all(tmp_path, [tagged(written)]), chunk_bytes=chunk_bytes)) == mended
 
 

@@ -37,6 +37,7 @@ _FACTS = {
     "serves": "Serves",
     "first_seen": "First seen",
     "last_seen": "Last seen",
+    "roles": "Roles",
 }
 _WIDEST_CELL = 45  # a long name would otherwise widen every line
 
@@ -65,7 +66,7 @@ def devices(
             peers = {peer.id: peer for peer in opened.devices()}
             print("\n\n".join("\n".join(_page(each, peers)) for each in found))
         elif found:
-            headings = ("Device", "Address", "Name", "Vendor", "Ward", "Speaks", "Last seen (UTC)")
+            headings = ("Device", "Address", "Name", "Vendor", "Ward", "Speaks", "Roles", "Last seen (UTC)")
             print("\n".join(_aligned([headings, *map(_summary, found)])))
     if not found:
         logging.getLogger(__name__).info("no devices found in %s", opened.name)
@@ -119,7 +120,7 @@ def _address_and_name(device: "Device") -> tuple[str, str]:
 
 
 def _summary(device: "Device") -> tuple[str, ...]:
-    known = device.vendor or "", device.ward or "", " ".join(device.applications)
+    known = device.vendor or "", device.ward or "", " ".join(device.applications), " ".join(device.roles)
     return device.id, *_address_and_name(device), *known, _clock(device.last_seen)
 
 

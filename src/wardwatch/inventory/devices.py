@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from wardwatch.incidents import Criticality
+from wardwatch.inventory.clock import earlier, is_future
 
 UPLOAD_SECONDS = 600
 
@@ -25,7 +26,8 @@ class Link:
 
     def joined(self, other: "Link") -> "Link":
         """With another record of the same link."""
-        seen = min(self.first_seen, other.first_seen), max(self.last_seen, other.last_seen)
+        last = max(self.last_seen, other.last_seen, key=lambda second: (not is_future(second), second))
+        seen = earlier(self.first_seen, other.first_seen), last
         return Link(*seen, self.application or other.application, max(self.busiest, other.busiest))
 
 
@@ -50,6 +52,8 @@ class Device:
     criticality: Criticality | None = None
     is_listed: bool = False  # whether the asset list has it
     longest_pause: int = 0  # between the times at which it was heard
+    roles: tuple[str, ...] = ()  # of `roles.NAMES`
+    is_missed: bool = False  # whether a notice has told that it is silent, and it has not been heard since
 
 
 class Contact(NamedTuple):

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from functools import cache
 
+from wardwatch import roles
 from wardwatch.incidents import Incident, Notice
 from wardwatch.inventory import naming
 from wardwatch.inventory.addresses import is_local, link_id, vendor_of
 from wardwatch.inventory.assets import Assets
+from wardwatch.inventory.clock import LINK_SILENT_SECONDS, Listening, earlier, is_possible, later
 from wardwatch.inventory.devices import UPLOAD_SECONDS, Contact, Device, Link, Service
-from wardwatch.inventory.notices import Arrivals, Silences, is_silent
+from wardwatch.inventory.notices import Arrivals, Conflicts, Silences
 from wardwatch.inventory.parties import with_devices
 from wardwatch.inventory.register import Register
 from wardwatch.packets import address_text, mac_text, protocol_name
@@ -19,19 +21,19 @@ from wardwatch.traffic.tracking.observations import END, HEARD, USE
 from wardwatch.traffic.tracking.tracker import Rows
 
 _REVIEW_SECONDS = 60
-_LINK_SILENT_SECONDS = 300
 _STORED_LAG_SECONDS = 900
 _MOST_COPIES = 2500  # for the store in one call, which bounds their memory. The rest come next
-_OF_HOSTS = "kind", "second", "vlan", "high", "low", "mac", "first", "last"
+_OF_HOSTS = "kind", "second", "vlan", "high", "low", "mac", "first", "last", "now"
 _OF_USES = "server_high", "server_low", "server_mac", "protocol", "port", "application", "sent", "first", "now", "key"
 
 
 class Inventory:
     def __init__(self, assets: Assets | None = None) -> None:
-        self._register, self._arrivals, self._silences = Register(), Arrivals(), Silences()
+        self._register, self._listening = Register(), Listening()
+        self._arrivals, self._silences, self._conflicts = Arrivals(self._register.is_real), Silences(), Conflicts()
         self.devices = self._register.devices
         self._assets = assets
-        self._heard = self._batch_start = self._listening_since = self._review = self._day = self._stretch = 0
+        self._batch_start = self._review = self._day = self._stretch = 0
         self._uploads: dict[tuple[str, Service], int] = {}  # in this stretch
 
     @property
@@ -49,30 +51,36 @@ class Inventory:
 
         Who talks to whom matters only to a store or a policy, and is much of the work.
         """
-        self._batch_start = self._heard
+        self._batch_start = self._listening.second
         observations = rows.observations
         is_link = (observations["kind"] == USE) & follows_links
         uses = zip(*(observations[name][is_link].tolist() for name in _OF_USES), strict=True)
         hosts = zip(*(observations[name].tolist() for name in _OF_HOSTS), strict=True)
-        for at, (kind, second, vlan, high, low, mac, first, last) in enumerate(hosts):
-            if second != self._heard:
+        has_roles = "roles" in (observations.dtype.names or ())
+        masks = observations["roles"].tolist() if has_roles else [0] * len(observations)
+        for at, (kind, second, vlan, high, low, mac, first, last, now) in enumerate(hosts):
+            if second != self._listening.second or not self._review:
                 yield from self._notices_until(second)
-                if not 0 < second - self._heard <= _LINK_SILENT_SECONDS:
-                    self._listening_since, self._review = second, (second // _REVIEW_SECONDS + 1) * _REVIEW_SECONDS
-                self._heard = second
+                self._advance(second, now)
             if kind == END:
+                self._drop_removed()
                 yield from self._arrivals.notices(second, is_end=True)
+                yield from self._conflicts.notices(second, is_end=True)
                 continue
             address = address_text(high, low)
             if kind == USE or (kind == HEARD and last == second):
-                device = self._device(address, mac, vlan or None, first, second)
+                device = self._device(address, mac, vlan or None, first, second, has_talked=kind == USE)
             else:  # a name, or a host's last word at the end of input: neither says who has the address now
                 device = self._register.find(address, mac, vlan or None)
             if kind == USE:
+                if device:
+                    self._register.note_conversation(device)
                 if follows_links and (contact := self._contact(second, device, address, vlan or None, next(uses))):
                     yield contact
             elif device and kind == HEARD:
                 self._hear(device, last)
+                for role in _roles_in(masks[at]):
+                    self._register.learn(device, "roles", role)
             elif device:
                 name = observations[at]["name"]
                 self._name(device, kind, name["text"][: name["size"]].tobytes(), second)
@@ -88,7 +96,9 @@ class Inventory:
         That a device was heard again counts as a change only every quarter of an hour, so end a run with `everything`.
         """
         changed = self._register.changed
-        devices = list(self.devices.values() if everything else islice(changed.values(), _MOST_COPIES))
+        devices = list((self.devices if everything else changed).values())
+        if not everything and len(devices) > _MOST_COPIES:
+            devices = sorted(devices, key=self._register.is_real, reverse=True)[:_MOST_COPIES]
         for device in devices:
             changed.pop(device.id, None)
             device.vendor = device.vendor or vendor_of(device.mac)
@@ -103,15 +113,13 @@ class Inventory:
     def restore(self, devices: Iterable[Device]) -> None:
         """Merge in stored devices, at the start or later."""
         register, stored = self._register, sorted(devices, key=lambda device: (-device.last_seen, device.id))
+        self._arrivals.restore(stored)
         for other in stored:
-            self._arrivals.waiting.pop(other.id, None)
-            self._arrivals.earliest = min(self._arrivals.earliest, other.first_seen)
             if device := self.devices.get(other.id):
                 register.join(device, other)
-            elif register.add(device := _copied(other)):
-                del register.changed[device.id]
-                if is_silent(device, stored[0].last_seen - device.last_seen - _STORED_LAG_SECONDS):
-                    self._silences.told.add(device.id)  # by the last run
+            elif register.add(device := self._listed(_copied(other))):
+                if device.is_listed == other.is_listed:
+                    del register.changed[device.id]
                 for at, address in enumerate(device.addresses):
                     holder = register.holder(address, device.vlan)
                     if (at == 0 or ":" in address) and not (holder and holder.mac and holder.vlan == device.vlan):
@@ -121,8 +129,36 @@ class Inventory:
             if not other.mac and other.id in self.devices:
                 for address in other.addresses:
                     self._absorb(address, 0)
+        register.order_by_arrival()
+        if self._review:
+            register.set_back(self._listening.second)
 
-    def _device(self, address: str, mac: int, vlan: int | None, first: int, second: int) -> Device | None:
+    def _advance(self, second: int, now: int) -> None:
+        if second < self._listening.second or not self._review:
+            self._silences.keep_paces()
+            self._register.set_back(second)
+        if not self._listening.advance(second, now):
+            self._review = (second // _REVIEW_SECONDS + 1) * _REVIEW_SECONDS
+        self._arrivals.follow_clock(second)
+
+    def _conflict(self, second: int, address: str, vlan: int | None, mac: int, other_mac: int) -> Iterator[Notice]:
+        """Two MACs use one address. Either may be too new to be in the inventory."""
+        pair = [
+            self._register.find(address, one, vlan)
+            or self._listed(Device(link_id(vlan or 0, one), second, second, mac_text(one), vlan or None))
+            for one in (mac, other_mac)
+        ]
+        return self._conflicts.add(second, address, pair)
+
+    def _listed(self, device: Device, *addresses: str) -> Device:
+        """Before it is added, since there is always room for a listed device."""
+        if self._assets and self._assets.find(device.mac, addresses or device.addresses[:1]) and not device.is_listed:
+            self._assets.describe(device, addresses or device.addresses[:1])
+        return device
+
+    def _device(
+        self, address: str, mac: int, vlan: int | None, first: int, second: int, has_talked: bool
+    ) -> Device | None:
         """The device that a real host is, unless that is on the internet."""
         register = self._register
         holder = register.holder(address, vlan)
@@ -136,9 +172,11 @@ class Inventory:
             identity = f"{vlan or 0}/{address}"
         device = self.devices.get(identity)
         if device is None:
-            device = Device(identity, first, first, mac_text(mac) if mac else None, vlan)
-            if not register.add(device):
+            first = earlier(first, second)
+            device = self._listed(Device(identity, first, first, mac_text(mac) if mac else None, vlan), address)
+            if not register.add(device, has_talked):
                 return None
+            self._silences.heard[identity] = self._listening.at(max(first, second - LINK_SILENT_SECONDS))
             self._arrivals.add(device)
         register.place(device, address, second)
         self._absorb(address, second)
@@ -176,14 +214,18 @@ class Inventory:
             self._silences.critical.pop(device.id, None)
 
     def _hear(self, device: Device, second: int) -> None:
-        last = device.last_seen
-        if second > last:
-            device.last_seen = second
-            if second - last > device.longest_pause:  # of which only the part counts in which the sensor could hear
-                device.longest_pause = max(device.longest_pause, second - max(last, self._listening_since))
-            if second // _STORED_LAG_SECONDS != last // _STORED_LAG_SECONDS:
-                self._register.changed[device.id] = device
-            self._silences.told.discard(device.id)
+        listening, before = self._listening, (device.last_seen // _STORED_LAG_SECONDS, device.is_missed)
+        if second < listening.stepped:  # a last word from before a step of the clock, whose time is not known
+            return
+        listened, heard = listening.at(second), self._silences.heard.get(device.id, 0)
+        device.longest_pause = max(device.longest_pause, listened - heard)
+        self._silences.heard[device.id], device.is_missed = max(listened, heard), False
+        # A time that this run has passed is of a clock that was set back. A later one is of a later capture.
+        is_set_back = second == listening.second and device.last_seen <= listening.latest and is_possible(second)
+        device.last_seen = second if is_set_back else later(device.last_seen, second)
+        device.first_seen = earlier(device.first_seen, second)
+        if before != (device.last_seen // _STORED_LAG_SECONDS, False):
+            self._register.changed[device.id] = device
 
     def _name(self, device: Device, kind: int, raw: bytes, second: int) -> None:
         name = "".join(filter(str.isprintable, raw.decode(errors="replace"))).strip()
@@ -210,7 +252,7 @@ class Inventory:
             self._learn_roles(client, server, service, application)
         if client:
             link = link or self._new_link(client, service, server_address, second)
-            link.last_seen = max(link.last_seen, second)
+            link.last_seen = later(link.last_seen, second)
             if second // UPLOAD_SECONDS != self._stretch:
                 self._stretch, self._uploads = second // UPLOAD_SECONDS, {}
             upload = self._uploads[client.id, service] = self._uploads.get((client.id, service), 0) + sent
@@ -237,15 +279,22 @@ class Inventory:
 
     def _notices_until(self, second: int) -> Iterator[Notice]:
         """Reviews fall on whole minutes, wherever batches end, and pause while the whole link is silent."""
-        while self._review <= min(second, self._heard + _LINK_SILENT_SECONDS) and self._heard:
+        while 0 < self._review <= min(second, self._listening.second + LINK_SILENT_SECONDS):
             now, self._review = self._review, self._review + _REVIEW_SECONDS
-            if now // DAY != self._day:
+            if now // DAY != self._day and is_possible(now):
                 self._start_day(now)
-            for devices in (self._arrivals.waiting, self._silences.critical):
-                for gone in [identity for identity in devices if identity not in self.devices]:
-                    del devices[gone]
+            self._drop_removed()
             yield from self._arrivals.notices(now)
-            yield from self._silences.notices(now, self._listening_since)
+            yield from self._conflicts.notices(now)
+            if missed := self._silences.missed(listened := self._listening.at(now)):
+                for device in missed:
+                    device.is_missed, self._register.changed[device.id] = True, device
+                yield self._silences.notice(now, listened, missed)
+
+    def _drop_removed(self) -> None:
+        for by_id in (self._arrivals.waiting, self._silences.critical, self._silences.heard):
+            for gone in by_id.keys() - self.devices.keys():
+                del by_id[gone]
 
     def _start_day(self, second: int) -> None:
         if self._day:
@@ -254,7 +303,11 @@ class Inventory:
         self._day = second // DAY
         self._register.make_room(second)
         self._register.forget_past(self._batch_start - DAY)  # a batch may span days, and its incidents have yet to ask
-        self._silences.told &= self.devices.keys()
+
+
+@cache
+def _roles_in(mask: int) -> list[str]:
+    return [name for bit, name in enumerate(roles.NAMES) if mask >> bit & 1]
 
 
 def _copied(device: Device) -> Device:

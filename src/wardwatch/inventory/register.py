@@ -5,18 +5,21 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
+from wardwatch import roles
 from wardwatch.inventory.addresses import link_id
+from wardwatch.inventory.clock import earlier, is_future, later
 from wardwatch.inventory.devices import Device, Link, Service
 from wardwatch.times import DAY
 
 MAX_DEVICES = 50_000
 MAX_LINKS, MAX_LINKS_A_DEVICE = 400_000, 1024
 KNOWN_SECONDS = 3600
-"""A device that has been heard over so long is no stranger."""
+"""A device that has been heard over so long is established."""
+_NEWCOMERS = 1024
 _DEVICE_MEMORY_SECONDS = 90 * DAY
 _MOST_ADDRESSES = 4  # of each IP version
 _MOST_TENANCIES = 32
-_MOST_TEXTS = {"host_names": 4, "equipment": 8, "applications": 4, "serves": 32}
+_MOST_TEXTS = {"host_names": 4, "equipment": 8, "applications": 4, "serves": 32, "roles": len(roles.NAMES)}
 
 Tenancy = tuple[int, int | None, Device | None]
 """From this second, on this VLAN, an address was this device's or nobody's."""
@@ -30,7 +33,11 @@ class Register:
         self.named_at: dict[str, int] = {}  # when a device first gave its own name, if that was lately
         self.evictions = 0
         self._links = 0
+        self._talkers: set[str] = set()  # with a conversation that worked in this run
+        # Who may have to give way, in order of arrival. A device that no longer may is dropped when its turn comes.
+        self._newcomers: OrderedDict[str, Device] = OrderedDict()
         self._strangers: OrderedDict[str, Device] = OrderedDict()
+        self._young: OrderedDict[str, Device] = OrderedDict()
         self._tenancies: dict[str, tuple[Tenancy, ...]] = {}  # the latest first
 
     def holder(self, address: str, vlan: int | None, before: float = math.inf) -> Device | None:
@@ -50,25 +57,61 @@ class Register:
         latest = {tag: device for _, tag, device in reversed(self._tenancies.get(address, ()))}
         return [device for device in latest.values() if device]
 
-    def add(self, device: Device) -> bool:
-        """A full register gives up its oldest stranger or, if it has none, refuses."""
+    def is_real(self, device: Device) -> bool:
+        """Anyone can announce a MAC, as often and for as long as they like. Such a device is a stranger."""
+        return device.is_listed or device.id in self._talkers or bool(device.links or device.serves)
+
+    def note_conversation(self, device: Device) -> None:
+        self._talkers.add(device.id)
+
+    def add(self, device: Device, has_talked: bool = False) -> bool:
+        """A full register gives up a device that has shown less than this one or as little, or else refuses."""
         if len(self.devices) >= MAX_DEVICES:
             self.evictions += 1
-            while self._strangers:
-                _, other = self._strangers.popitem(last=False)
-                if not other.is_listed and other.last_seen - other.first_seen < KNOWN_SECONDS:
-                    self.remove(other)
-                    break
-            else:
+            other = self._stranger()
+            if not other and (has_talked or self.is_real(device)):
+                other = self._young_device() or (self._longest_unheard() if device.is_listed else None)
+            if other:
+                self.remove(other)
+            elif not device.is_listed:
                 return False
-        self.devices[device.id] = self.changed[device.id] = self._strangers[device.id] = device
+        self.devices[device.id] = self.changed[device.id] = device
+        self._newcomers[device.id] = self._young[device.id] = device
+        if len(self._newcomers) > _NEWCOMERS:
+            self._strangers.update([self._newcomers.popitem(last=False)])
         self.removed.pop(device.id, None)
         self._links += len(device.links)
         return True
 
+    def _stranger(self) -> Device | None:
+        """The latest but for the newcomers, who have yet to talk. So a flood pushes out itself, not those before it."""
+        for queue in (self._strangers, self._newcomers):
+            while queue:
+                _, device = queue.popitem(last=queue is self._strangers)
+                if not self.is_real(device):
+                    return device
+        return None
+
+    def _young_device(self) -> Device | None:
+        while self._young:
+            _, device = self._young.popitem(last=False)
+            if not device.is_listed and device.last_seen - device.first_seen < KNOWN_SECONDS:
+                return device
+        return None
+
+    def _longest_unheard(self) -> Device | None:
+        unlisted = (device for device in self.devices.values() if not device.is_listed)
+        return min(unlisted, key=lambda device: device.last_seen, default=None)
+
+    def order_by_arrival(self) -> None:
+        """After devices were added in another order."""
+        arrived = [(device.id, device) for device in sorted(self.devices.values(), key=lambda one: one.first_seen)]
+        self._newcomers, self._strangers, self._young = OrderedDict(), OrderedDict(arrived), OrderedDict(arrived)
+
     def remove(self, device: Device) -> None:
-        for devices in (self.devices, self.changed, self._strangers):
+        for devices in (self.devices, self.changed, self._newcomers, self._strangers, self._young):
             devices.pop(device.id, None)
+        self._talkers.discard(device.id)
         self._links -= len(device.links)
         self.removed[device.id] = None
         if len(self.removed) > MAX_DEVICES:
@@ -129,14 +172,27 @@ class Register:
     def join(self, device: Device, other: Device) -> None:
         """Take in another record of the same device."""
         self.changed[device.id] = device
-        device.first_seen = min(device.first_seen, other.first_seen)
-        device.last_seen = max(device.last_seen, other.last_seen)
+        device.first_seen = earlier(device.first_seen, other.first_seen)
+        device.last_seen = later(other.last_seen, device.last_seen)
         device.longest_pause = max(device.longest_pause, other.longest_pause)
         for field in _MOST_TEXTS:
             for text in getattr(other, field):
                 self.learn(device, field, text)
         for service, link in other.links.items():
             self.link(device, service, replace(link))
+
+    def set_back(self, second: int) -> None:
+        """The clock reads this now. Who has an address has had it since then at the latest."""
+        self.named_at = {identity: min(at, second) for identity, at in self.named_at.items()}
+        for address, tenancies in self._tenancies.items():
+            if tenancies[0][0] > second:
+                self._tenancies[address] = tuple((min(since, second), tag, one) for since, tag, one in tenancies)
+        for device in () if is_future(second) else self.devices.values():
+            records: list[Device | Link] = [device, *device.links.values()]
+            for record in records:
+                if record.last_seen > second and is_future(record.last_seen):
+                    record.first_seen, record.last_seen = min(record.first_seen, second), second
+                    self.changed[device.id] = device
 
     def make_room(self, second: int) -> None:
         """Where a limit is near, give up what has long been out of use. Call it about daily."""

@@ -28,6 +28,7 @@ _TITLES = {
     "anomaly": "Unusual traffic of a new device",
     "drift": "A device's traffic has changed",
     "silent": "Critical devices fell silent",
+    "address_conflict": "Two devices use one address",
 }
 
 

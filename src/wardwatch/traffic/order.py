@@ -9,55 +9,92 @@ from numpy.typing import NDArray
 
 from wardwatch.bits import Records, item
 from wardwatch.errors import InputError
-from wardwatch.jit import kernel
+from wardwatch.jit import inlined, kernel
 from wardwatch.packets import PACKET, SECOND, Batch
+from wardwatch.times import possible_seconds
 from wardwatch.traffic.source import tick
 
 MAX_OVERLAPPING = 500
 _JUMP = 60 * SECOND
-_NO_TIME = -1
+_MOST_STRAYS = 32  # in a row
+_NO_TIME, _UNDECIDED = -1, -2
 
 
 def steadied(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """Give a packet whose time lies far outside both its neighbours' the time of the one before it.
+    """Give a few packets whose times lie far outside their neighbours' the time of the one before them.
 
-    One wrong timestamp would otherwise expire every flow and empty every window.
+    A wrong timestamp would otherwise expire every flow and empty every window.
     """
     before = _NO_TIME
-    waiting = None
-    for batch in batches:
-        times = batch.packets["time"]
-        if waiting:
-            before = _mend(waiting.packets, before, times[0] if len(times) else batch.until)
-            yield waiting
-            waiting = None
-        if not len(times):
+    held: deque[Batch] = deque()  # only later packets or a tick can tell a jump from strays
+
+    def settled(until: int = 0, is_last: bool = False) -> Iterator[Batch]:
+        nonlocal before
+        first, last = (second * SECOND for second in possible_seconds())
+        while held:
+            batch = held.popleft()
+            times = [one.packets["time"][:_MOST_STRAYS] for one in held]
+            ahead = np.concatenate([*times, np.array([until] if until else [], np.int64)])
+            count, before = _mend(batch.packets, ahead, before, (first, last), is_last, is_last and not until)
+            if count < len(batch.packets):
+                held.appendleft(batch._replace(packets=batch.packets[count:]))
+                yield from [Batch(batch.data, batch.packets[:count])] if count else ()
+                return
             yield batch
-            continue
-        before = _mend(batch.packets[:-1], before, times[-1])
-        if before != _NO_TIME and abs(times[-1] - before) <= _JUMP:
-            before = int(times[-1])
-            yield batch
-        else:  # only the next packet or tick can tell a jump from a stray
-            waiting = batch._replace(packets=batch.packets[-1:])
-            if len(times) > 1:
-                yield Batch(batch.data, batch.packets[:-1])
-    if waiting:
-        yield waiting
+
+    try:
+        for batch in batches:
+            if len(batch.packets):
+                held.append(batch)
+                yield from settled()
+            else:
+                yield from settled(batch.until, is_last=True)
+                yield batch
+    except InputError:
+        yield from settled(is_last=True)
+        raise
+    yield from settled(is_last=True)
 
 
 @kernel
-def _mend(packets: Records, before: int, after: int) -> int:
+def _mend(
+    packets: Records, ahead: NDArray[np.int64], before: int, possible: tuple[int, int], is_last: bool, is_end: bool
+) -> tuple[int, int]:
+    """`ahead` has the times that follow, and with `is_last` no more will. Returns how many packets are settled."""
     for i in range(len(packets)):
         packet = item(packets, i)
-        following = item(packets, i + 1).time if i + 1 < len(packets) else after
-        if before == _NO_TIME:
-            if packet.time > following + _JUMP:
-                packet.time = following
-        elif not min(before, following) - _JUMP <= packet.time <= max(before, following) + _JUMP:
-            packet.time = before
+        if before == _NO_TIME or abs(packet.time - before) > _JUMP:
+            mended, is_possible = _UNDECIDED, possible[0] <= packet.time <= possible[1]
+            follows_possible = possible[0] <= before <= possible[1]
+            known = min(len(packets) + len(ahead) - i - 1, _MOST_STRAYS)
+            for at in range(i + 1, i + 1 + known):
+                after = item(packets, at).time if at < len(packets) else ahead[at - len(packets)]
+                mended = _time_between(before, packet.time, after, possible)
+                if mended != _UNDECIDED:
+                    break
+            if mended != _UNDECIDED:
+                packet.time = mended
+            elif known < _MOST_STRAYS and not is_last:
+                return i, before
+            elif known < _MOST_STRAYS and is_end and follows_possible and not is_possible:
+                packet.time = before
         before = packet.time
-    return before
+    return len(packets), before
+
+
+@inlined
+def _time_between(before: int, time: int, after: int, possible: tuple[int, int]) -> int:
+    """The time of a packet that is first, or far from the one before it, if this later one settles that."""
+    first, last = possible
+    is_possible, is_after_possible = first <= time <= last, first <= after <= last
+    if before == _NO_TIME:
+        if is_possible == is_after_possible:
+            return after if time > after + _JUMP else time if is_possible else _UNDECIDED
+        return _UNDECIDED if is_possible else after
+    if first <= before <= last and is_after_possible and not is_possible:
+        return before
+    has_returned = after >= before - _JUMP and (time < before or after < time - _JUMP)
+    return before if has_returned else _UNDECIDED
 
 
 @dataclass

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, delete, exists, select
 
+from wardwatch.inventory.clock import earlier, later
 from wardwatch.inventory.devices import Device, Link, Service
 from wardwatch.sensor.store.addresses import address_key
 from wardwatch.sensor.store.database import BATCH
@@ -92,9 +93,10 @@ class Devices(Directory):
 def _merged(stored: Device, given: Device) -> Device:
     if stored == given:
         return given
-    older, newer = sorted((stored, given), key=lambda device: device.last_seen)
+    is_newer = later(stored.last_seen, given.last_seen) == given.last_seen
+    older, newer = (stored, given) if is_newer else (given, stored)
     merged = Device(**{name: _either(getattr(newer, name), getattr(older, name)) for name in _FIELDS})
-    merged.first_seen = min(older.first_seen, newer.first_seen)
+    merged.first_seen = earlier(older.first_seen, newer.first_seen)
     merged.longest_pause = max(older.longest_pause, newer.longest_pause)
     links = older.links | newer.links
     for service in older.links.keys() & newer.links.keys():
