@@ -10,7 +10,7 @@ TIMEOUT_SECONDS = 10.0
 
 
 class Refused(Exception):
-    """These events will never be taken, however often they are sent."""
+    """The output works, but will not take these events as they are."""
 
 
 class Output(Protocol):

@@ -14,8 +14,8 @@ from wardwatch.incidents import Message
 from wardwatch.outputs import TIMEOUT_SECONDS, Refused
 from wardwatch.outputs.formats import Format, line
 
-# These are about the event. Any other failure, such as a wrong token or path, can be put right, and the event waits.
-_PERMANENT = (
+# These may be about the event. Any other failure, such as a wrong token or path, is an outage.
+_REFUSALS = (
     HTTPStatus.BAD_REQUEST,
     HTTPStatus.CONFLICT,
     HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
@@ -40,7 +40,7 @@ class WebhookOutput:
             if body not in self._taken:
                 status = self._post(body, headers)
                 if status // 100 != 2:
-                    raise (Refused if status in _PERMANENT else OSError)(f"the server answered with status {status}")
+                    raise (Refused if status in _REFUSALS else OSError)(f"the server answered with status {status}")
                 self._taken.add(body)
         self._taken.difference_update(bodies)
 

@@ -17,6 +17,7 @@ import pytest
 
 from tests import attacks
 from tests.frames import Connection, in_order, pcap, write_pcap
+from tests.outputs.test_webhook import serving
 from wardwatch import load_model
 from wardwatch.model.file import save_model
 from wardwatch.sensor.store import Store
@@ -173,7 +174,7 @@ def test_a_restart_goes_on_with_its_inventory(tmp_path):
         with sensor(tmp_path / "state", url) as running:
             running.feed(Connection("10.0.0.30", "10.0.0.31", 443, at=9000).refuse().frames)
             running.end()
-        assert running.events[-1]["wardwatch"]["devices"] >= 2
+        assert running.events[-1]["wardwatch"]["device_count"] >= 2
         assert all(device in store.devices() for device in before)
 
 
@@ -269,6 +270,34 @@ def test_a_missing_file_starts_no_live_sensor(wardwatch, tmp_path):
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
     with Store(tmp_path / "store.db") as store:
         assert store.sensors() == {}
+
+
+@pytest.mark.parametrize("name", [(), ("--sensor", "ward-3")])
+def test_what_head_did_not_read_is_not_printed_by_the_next_run(wardwatch, tmp_path, name):
+    options = "detect", "-", "--format=eve", "--state", tmp_path, *name, "--store"
+    command = [sys.executable, "-m", "wardwatch", *options, tmp_path / "first.db"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        running = Running(process)
+        running.until(bool)
+        process.stdout.close()
+        running.feed(scans(0, 2))
+    assert (process.returncode, len(stored(tmp_path / "first.db"))) == (0, 2)
+    done = wardwatch(*options, tmp_path / "second.db", stdin=pcap(attacks.port_scan(ports=2)))
+    assert [json.loads(line)["event_type"] for line in done.stdout.splitlines()] == ["heartbeat"] * 2
+    assert not list(tmp_path.glob("queue-*"))
+
+
+@pytest.mark.parametrize("each", [(), ("--each",)])
+def test_an_output_that_ends_a_run_over_files_is_named(wardwatch, tmp_path, each):
+    with serving(400) as server:
+        (tmp_path / "sensor.toml").write_text(f'[[outputs]]\nkind = "webhook"\nurl = "{server.url}"')
+        done = wardwatch(
+            "detect", write_pcap(tmp_path / "a.pcap", scans(0)), "--config", tmp_path / "sensor.toml", *each
+        )
+    error = done.stderr.splitlines()[-1]
+    assert (done.returncode, "secret" in error) == (1, False)
+    assert error.startswith(f"wardwatch: error: webhook http://127.0.0.1:{server.server_port} #")
+    assert error.endswith("(eve): the server answered with status 400")
 
 
 def test_a_closed_standard_output_is_no_loss(tmp_path):

@@ -15,6 +15,7 @@ from wardwatch.sensor.acceptance import accepted_baseline
 from wardwatch.sensor.archive.judging import Judged, Site, judge
 from wardwatch.sensor.first_stage import SHIPPED_MODELS, detector_of
 from wardwatch.sensor.service.once import BATCH
+from wardwatch.sensor.service.outlets import send_to_all
 from wardwatch.sensor.service.settings import Settings
 from wardwatch.sensor.service.setup import open_outputs, site_assets
 from wardwatch.sensor.traffic_models import taught_over
@@ -37,7 +38,7 @@ def run_archive(
     models = {schema: given or load_model(SHIPPED_MODELS[schema]) for schema in _schemas(files)}
     site = Site(models, site_assets(settings), settings.rules)
     with ExitStack() as ending:
-        outputs = [ending.enter_context(closing(output)) for output in open_outputs(settings).values()]
+        outputs = {name: ending.enter_context(closing(one)) for name, one in open_outputs(settings).items()}
         store = None
         if settings.store:
             from wardwatch.sensor.store import Store
@@ -51,8 +52,7 @@ def run_archive(
                 events = judged.events[start : start + BATCH]
                 if store:
                     store.add(events, settings.name)
-                for output in outputs:
-                    output.send(events)
+                send_to_all(outputs, events)
             if store:
                 store.add_near_misses(judged.near_misses)
                 store.save_devices(judged.devices, settings.name)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from wardwatch.incidents import Incident, Notice
 from wardwatch.sensor.pipeline import Sensor
+from wardwatch.sensor.service.outlets import send_to_all
 from wardwatch.sensor.service.settings import Settings
 from wardwatch.sensor.service.setup import apply_site, open_outputs
 
@@ -30,8 +31,7 @@ def run_once(
 
     def send() -> None:
         events, unsent[:] = list(unsent), []
-        for output in outputs.values() if events else ():
-            output.send(events)
+        send_to_all(outputs, events)
 
     with ExitStack() as ending:
         for output in outputs.values():

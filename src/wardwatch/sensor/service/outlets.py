@@ -1,13 +1,15 @@
-"""Standard output as an output, and which events an output gets."""
+"""Standard output as an output, which events an output gets, and its name in an error."""
 
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from wardwatch.incidents import Health, Incident, Message
-from wardwatch.outputs import Output
+from wardwatch.outputs import Output, Refused
 from wardwatch.outputs.formats import Format, line
+
+STANDARD_OUTPUT = "standard output"
 
 
 class Screen:
@@ -21,8 +23,12 @@ class Screen:
             return
         # Python would wait at exit for a thread that is stuck inside `sys.stdout`.
         unwritten = "".join(map(self._text, events)).encode(sys.stdout.encoding, "backslashreplace")
-        while unwritten:
-            unwritten = unwritten[os.write(1, unwritten) :]
+        try:
+            while unwritten:
+                unwritten = unwritten[os.write(1, unwritten) :]
+        except OSError as error:
+            error.filename = STANDARD_OUTPUT
+            raise
 
     def close(self) -> None:
         pass
@@ -48,8 +54,28 @@ class Announcing:
         self._output = output
 
     def send(self, events: Sequence[Message]) -> None:
-        if announced := [event for event in events if not (isinstance(event, Incident) and event.suppressed_by)]:
+        if announced := list(filter(is_announced, events)):
             self._output.send(announced)
 
     def close(self) -> None:
         self._output.close()
+
+
+def is_announced(event: Message) -> bool:
+    return not (isinstance(event, Incident) and event.suppressed_by)
+
+
+def cause_of(error: Exception) -> str:
+    """Without the error's number and file, for a message that names the output."""
+    return getattr(error, "strerror", None) or str(error)
+
+
+def send_to_all(outputs: Mapping[str, Output], events: Sequence[Message]) -> None:
+    """For a run without a queue, which ends when an output fails."""
+    for name, output in outputs.items() if events else ():
+        try:
+            output.send(events)
+        except (OSError, Refused) as error:
+            if name == "store":  # its errors name it
+                raise
+            raise OSError(f"{name}: {cause_of(error)}") from error

@@ -9,7 +9,7 @@ import os
 import struct
 import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +17,8 @@ from wardwatch.errors import InputError
 
 _MAGIC = b"wardwatch queue 1"
 _SLOT_BYTES, _START = 64, 4096
-_SLOT = struct.Struct("<16sQQ")  # a hash of the reader's name, and its place
+_SLOT = struct.Struct("<16s QQ 16s 16x")  # a hash of the reader's name, its place, and a hash of its kind
+_ANY_KIND = bytes(16)  # version 0.1.0 wrote none
 _RECORD = struct.Struct("<QII")  # its position, its length and its checksum
 _SLOTS = range(_SLOT_BYTES, _START, _SLOT_BYTES)
 _OLDEST = ""  # a reader that never reads, so its place is that of the oldest record
@@ -28,20 +29,36 @@ class Place(NamedTuple):
     number: int  # of the records before it
 
 
-class Queue:
-    """Safe for one writer and a thread for each reader. When it is full, the slowest readers lose their oldest."""
+BEGINNING = Place(0, 0)
 
-    def __init__(self, path: Path, size: int, readers: Sequence[str]) -> None:
+
+class Queue:
+    """Safe for one writer and a thread for each reader. When it is full, the slowest readers lose their oldest.
+
+    The first word of a reader's name is its kind. A new reader takes over what waited for readers of its kind that
+    are gone, since it is most likely one of them with a corrected address. Those in `unrelated` never do.
+    """
+
+    def __init__(self, path: Path, size: int, readers: Sequence[str], unrelated: Collection[str] = ()) -> None:
         self.path, self.lost = path, 0
         self._lock = threading.Lock()
         self._file = _opened(path, size)
         self._size = os.fstat(self._file).st_size - _START
         stored = self._stored_places()
-        self._head = max(stored.values(), default=Place(0, 0))
+        self._head = max((place for place, _ in stored.values()), default=BEGINNING)
         while found := self._record_at(self._head):
             self._head = found[1]
-        self._places = {name: stored.pop(_key(name), self._head) for name in (_OLDEST, *readers)}
-        self.lost = max((self._head.number - place.number for place in stored.values()), default=0)
+        known = {name: stored.pop(_key(name))[0] for name in (_OLDEST, *readers) if _key(name) in stored}
+        self._places = dict.fromkeys((_OLDEST, *readers), self._head) | known
+        self.newcomers = set(readers) - known.keys()
+        """The readers for which no earlier run has left anything."""
+        heirs = self.newcomers - set(unrelated)
+        for place, kind in stored.values():
+            takers = [name for name in heirs if kind in (_kind(name), _ANY_KIND) and place < self._head]
+            self._places |= {name: min(place, self._places[name]) for name in takers}
+            self.newcomers -= set(takers)
+            if not takers:
+                self.lost = max(self.lost, self._head.number - place.number)
         self._save_places()
         os.fsync(self._file)
 
@@ -59,14 +76,14 @@ class Queue:
             head = Place(head.position + length, head.number + 1)
         self._publish(head)
 
-    def read(self, reader: str, most: int) -> list[tuple[bytes, Place]]:
-        """A reader's next records, each with the place after it."""
+    def read(self, reader: str, most: int, after: Place = BEGINNING) -> list[tuple[bytes, Place]]:
+        """A reader's next records, each with the place after it. With `after`, it looks further ahead."""
         with self._lock:
-            place, found = self._places[reader], list[tuple[bytes, Place]]()
+            place, found = max(self._places[reader], after), list[tuple[bytes, Place]]()
             while len(found) < most and place < self._head and (record := self._record_at(place)):
                 found.append(record)
                 place = record[1]
-            if place < self._head and not found:  # the disk has damaged it
+            if self._places[reader] == place < self._head and not found:  # the disk has damaged it
                 self._skip(reader, self._head)
             return found
 
@@ -82,9 +99,13 @@ class Queue:
             self._places[reader] = max(self._places[reader], place)
             self._save_places()
 
-    def waiting(self) -> int:
-        """How many records the slowest reader has yet to take."""
-        places = [place for reader, place in self._places.items() if reader != _OLDEST]
+    def pass_over(self, reader: str) -> None:
+        """Spare a reader all that has been written so far."""
+        self.done(reader, self._head)
+
+    def waiting(self, reader: str | None = None) -> int:
+        """How many records a reader has yet to take, by default the slowest."""
+        places = [place for name, place in self._places.items() if name != _OLDEST and reader in (name, None)]
         return self._head.number - min(places, default=self._head).number
 
     def close(self) -> None:
@@ -130,18 +151,22 @@ class Queue:
             written = os.pwrite(self._file, data[: self._size - start], _START + start)
             position, data = position + written, data[written:]
 
-    def _stored_places(self) -> dict[bytes, Place]:
+    def _stored_places(self) -> dict[bytes, tuple[Place, bytes]]:
         header = os.pread(self._file, _START, 0)
         slots = (_SLOT.unpack_from(header, at) for at in _SLOTS)
-        return {key: Place(*place) for key, *place in slots if any(key)}
+        return {key: (Place(*place), kind) for key, *place, kind in slots if any(key)}
 
     def _save_places(self) -> None:
-        slots = (_SLOT.pack(_key(name), *place).ljust(_SLOT_BYTES, b"\0") for name, place in self._places.items())
+        slots = (_SLOT.pack(_key(name), *place, _kind(name)) for name, place in self._places.items())
         os.pwrite(self._file, b"".join(slots).ljust(_START - _SLOT_BYTES, b"\0"), _SLOT_BYTES)
 
 
 def _key(name: str) -> bytes:
-    return hashlib.sha256(name.encode()).digest()[:16]
+    return hashlib.sha256(name.encode(errors="backslashreplace")).digest()[:16]
+
+
+def _kind(name: str) -> bytes:
+    return _key(name.partition(" ")[0])
 
 
 def _opened(path: Path, size: int) -> int:

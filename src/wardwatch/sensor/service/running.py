@@ -19,7 +19,7 @@ from wardwatch.sensor.service.dispatcher import Dispatcher
 from wardwatch.sensor.service.health import Monitor, sensor_notice
 from wardwatch.sensor.service.link import StoreLink
 from wardwatch.sensor.service.models import ModelChoice
-from wardwatch.sensor.service.outlets import Announcing
+from wardwatch.sensor.service.outlets import STANDARD_OUTPUT, Announcing
 from wardwatch.sensor.service.settings import Settings
 from wardwatch.sensor.service.setup import apply_site, open_outputs
 
@@ -40,7 +40,7 @@ class Service:
         spare = settings.state / f"model-{_digest(f'{settings.name} {self._link.place}')}" if self._link else None
         self._model = ModelChoice(sensor, settings.model, self._news.put, spare)
         apply_site(sensor, settings)
-        self._outputs = {"standard output": Announcing(screen), **open_outputs(settings)}
+        self._outputs = {STANDARD_OUTPUT: Announcing(screen), **open_outputs(settings)}
         if self._link:
             self._outputs[f"store {self._link.place}"] = self._link
             try:
@@ -54,7 +54,8 @@ class Service:
         """Run until the source ends or is stopped. Each event has been handed to the outputs when it is yielded."""
         settings = self._settings
         queue = settings.state / f"queue-{_digest(settings.name)}"
-        self._dispatcher = Dispatcher(queue, settings.queue_megabytes << 20, self._outputs)
+        is_named = bool(settings.sensor or settings.interface)
+        self._dispatcher = Dispatcher(queue, settings.queue_megabytes << 20, self._outputs, is_named)
         self._monitor = Monitor(self._sensor, self._dispatcher, lambda: self._model.name, settings.silent_seconds)
         self._dispatcher.send(replace(self._monitor.health(), time=self._monitor.started))
         self._beaten = time.monotonic()
@@ -153,8 +154,7 @@ class Service:
                 self._link.save(is_last=True)
             except Exception as error:  # the events that are still in memory matter more
                 log.warning("%s; the latest changes to the inventory are not saved", error)
-        if waiting := self._dispatcher.close(_PATIENCE_SECONDS):
-            log.warning("%d events wait in %s, and go out when this sensor next runs", waiting, self._settings.state)
+        self._dispatcher.close(_PATIENCE_SECONDS)
 
 
 def _seen_through(events: Iterator[Incident | Notice]) -> Iterator[Incident | Notice]:
