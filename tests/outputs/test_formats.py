@@ -30,7 +30,10 @@ def test_eve_notices_and_heartbeats_are_no_alerts():
     assert record(NOTICES[2], "eve")["wardwatch"]["devices"] == [vars(PUMP), {"id": "d2"}]
     heartbeat = record(replace(HEALTH, mirror="one direction"), "eve")
     assert heartbeat["event_type"] == "heartbeat"
-    assert set(heartbeat["wardwatch"]) == {field.name for field in fields(HEALTH)} - {"time"} | {"sensor"}
+    assert set(heartbeat["wardwatch"]) == {field.name for field in fields(HEALTH)} - {"time", "devices"} | {
+        "sensor",
+        "device_count",
+    }
 
 
 @pytest.mark.parametrize("format", ["eve", "ocsf"])

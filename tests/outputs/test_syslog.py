@@ -1,9 +1,11 @@
 import json
+import re
 import socket
 import ssl
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -95,6 +97,42 @@ def test_rsyslog_parses_every_event(rsyslog, format):
     assert found[-1][0] == "1|local0.info|2023-11-14T23:13:20.250000+00:00|ward_3|wardwatch|heartbeat"
     assert "long long" in str(json.loads(long))
     assert len(long) < (2048 if rsyslog.transport == "udp" else 8192)
+
+
+@pytest.mark.parametrize("transport", ["tcp", "tls"])
+def test_rsyslog_takes_bare_lines_too(program, certificates, transport):
+    rsyslog = Rsyslog(program, certificates, transport)
+    with rsyslog.running():
+        rsyslog.output(framing="newline").send(numbered(1, 2, 3))
+        assert rsyslog.numbers(3) == [1, 2, 3]
+
+
+def by_newline(stream):
+    """What does not end in a newline is dropped."""
+    return [text for text in stream if text.endswith(b"\n")]
+
+
+def by_count(stream):
+    messages = []
+    while count := b"".join(iter(lambda: stream.read(1).strip(b" "), b"")):
+        messages.append(stream.read(int(count)))
+    return messages
+
+
+@pytest.mark.parametrize(
+    ("split", "table", "start"),
+    [(by_newline, {}, rb"\d+ <"), (by_count, {}, rb"<"), (by_newline, {"framing": "newline"}, rb"<")],
+)
+def test_receivers_that_know_one_framing_get_every_event(split, table, start):
+    def receive():
+        with server.accept()[0] as link, link.makefile("rb") as stream:
+            return split(stream)
+
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as pool:
+        received = pool.submit(receive)
+        opened(kind="syslog", host="127.0.0.1", port=server.getsockname()[1], transport="tcp", **table).send(EVENTS)
+    found = [re.fullmatch(start + rb"\d+>1 [^{]+(.*)\n", message)[1].decode() for message in received.result()]
+    assert found == [line(event, "eve", "ward 3") for event in EVENTS]
 
 
 def test_a_restart_swallows_nothing(rsyslog):

@@ -1,9 +1,10 @@
-"""What EVE and OCSF records both say of an incident."""
+"""What EVE and OCSF records both say of an incident and of a heartbeat."""
 
+from dataclasses import asdict
 from typing import Any
 
 from wardwatch.detections import FAMILIES
-from wardwatch.incidents import Incident
+from wardwatch.incidents import Health, Incident
 from wardwatch.packets import PROTOCOL_NAMES
 from wardwatch.traffic.community import community_id
 
@@ -19,6 +20,12 @@ def details(incident: Incident) -> dict[str, Any]:
             fields[f"{side}_ips"] = [end.address for end in ends]
             fields[f"{side}_macs"] = [end.mac for end in ends if end.mac] or None
     return fields | {"forged_source": incident.forged_source}
+
+
+def health_fields(health: Health) -> dict[str, Any]:
+    """Without its times. An index gives a name one type, and `devices` is a notice's list."""
+    seconds = {"lag_seconds": float(health.lag_seconds), "silent_seconds": float(health.silent_seconds)}
+    return asdict(health) | seconds | {"time": None, "started": None, "devices": None, "device_count": health.devices}
 
 
 def flow_id(incident: Incident) -> str | None:

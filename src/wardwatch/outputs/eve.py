@@ -6,7 +6,7 @@ from typing import Any
 
 from wardwatch.detections import FAMILIES
 from wardwatch.incidents import Health, Incident, Message, Notice
-from wardwatch.outputs.details import details, flow_id
+from wardwatch.outputs.details import details, flow_id, health_fields
 
 
 def record(event: Message, sensor: str, truncated: bool) -> dict[str, Any]:
@@ -44,7 +44,7 @@ def _alert(incident: Incident) -> dict[str, Any]:
             "id": incident.id,
             "state": incident.state,
             "family": incident.family,
-            "score": incident.score,
+            "score": float(incident.score),
             "first_seen": _time(incident.first_seen),
             "last_seen": _time(incident.last_seen),
             "attackers": incident.attackers,
@@ -71,7 +71,7 @@ def _notice(notice: Notice) -> dict[str, Any]:
 
 
 def _heartbeat(health: Health) -> dict[str, Any]:
-    own = asdict(health) | {"time": None, "started": _time(health.started)}
+    own = health_fields(health) | {"started": _time(health.started)}
     return {"timestamp": _time(health.time), "event_type": "heartbeat", "wardwatch": own}
 
 

@@ -1,13 +1,12 @@
 """Records of the Open Cybersecurity Schema Framework. What it has no attribute for is under `unmapped`."""
 
 import hashlib
-from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any
 
 from wardwatch.detections import FAMILIES
 from wardwatch.incidents import Health, Incident, Message, Named, Notice, moment
-from wardwatch.outputs.details import details, flow_id
+from wardwatch.outputs.details import details, flow_id, health_fields
 
 VERSION = "1.8.0"
 
@@ -77,7 +76,7 @@ def _incident(incident: Incident) -> dict[str, Any]:
         "evidences": [evidence],
         "resources": [_resource(device, role) for device, role in parties if device] or None,
         "unmapped": {
-            "score": incident.score,
+            "score": float(incident.score),
             "attackers": incident.attackers,
             "victims": incident.victims,
             "claimed_ip": incident.claimed,
@@ -126,7 +125,7 @@ def _notice(notice: Notice) -> dict[str, Any]:
 
 def _heartbeat(health: Health) -> dict[str, Any]:
     activity = (_OTHER, "Heartbeat") if health.running else (4, "Stop")
-    own = {"start_time": _time(health.started), "unmapped": asdict(health) | {"time": None, "started": None}}
+    own = {"start_time": _time(health.started), "unmapped": health_fields(health)}
     return _base(_LIFECYCLE, activity, _INFORMATIONAL, health.time) | {"app": _PRODUCT} | own
 
 

@@ -77,6 +77,7 @@ class SyslogSettings(_Remote):
     host: str
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
     transport: Literal["udp", "tcp", "tls"] = "tls"
+    framing: Literal["counted", "newline"] = "counted"
     facility: str = "local0"
 
     @field_validator("host")
@@ -108,7 +109,8 @@ class SyslogSettings(_Remote):
 
     def open(self, sensor: str) -> Output:
         is_udp, facility = self.transport == "udp", _FACILITIES[self.facility]
-        return SyslogOutput(self.host, self._port, is_udp, self._tls(), facility, self.format, sensor)
+        is_counted = self.framing == "counted"
+        return SyslogOutput(self.host, self._port, is_udp, is_counted, self._tls(), facility, self.format, sensor)
 
 
 class Header(_Table):

@@ -1,4 +1,4 @@
-"""RFC 5424 messages over UDP (RFC 5426), TCP (RFC 6587, by octet counting) and TLS (RFC 5425)."""
+"""RFC 5424 messages over UDP (RFC 5426), TCP (RFC 6587) and TLS (RFC 5425)."""
 
 import os
 import re
@@ -25,6 +25,7 @@ class SyslogOutput:
     host: str
     port: int
     is_udp: bool
+    is_counted: bool
     tls: ssl.SSLContext | None
     facility: int
     format: Format
@@ -34,11 +35,15 @@ class SyslogOutput:
         if self.is_udp:
             self._send_datagrams([self._message(event, LONGEST_DATAGRAM) for event in events])
         else:
-            messages = [self._message(event, LONGEST_FRAME) for event in events]
-            self._send_stream(b"".join(b"%d %b" % (len(message), message) for message in messages))
+            self._send_stream(b"".join(map(self._frame, events)))
 
     def close(self) -> None:
         """Nothing stays open between batches."""
+
+    def _frame(self, event: Message) -> bytes:
+        """The count includes the newline, so a receiver may go by either."""
+        message = self._message(event, LONGEST_FRAME - 1) + b"\n"
+        return b"%d %b" % (len(message), message) if self.is_counted else message
 
     def _message(self, event: Message, limit: int) -> bytes:
         if isinstance(event, Incident):
