@@ -1,5 +1,6 @@
 """Output that is safe to hand over: whole files, and text that stays text."""
 
+import errno
 import os
 import re
 from collections.abc import Iterator
@@ -7,6 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from wardwatch.errors import InputError
+
+_NO_ROOM = [os.strerror(number) for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+# The start of the text, or of what a separator would split off it. A comma and a space before a number are prose.
+_BEFORE_FORMULA = re.compile(r'(^|[;|\t\r\n]|,(?! [-+]\d))(?=[\s"]*[-=+@])|^(?=[\t\r])')
 
 
 @contextmanager
@@ -24,6 +29,10 @@ def whole_file(path: Path, mode: int = 0o666) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(target)
+    except OSError as error:
+        if cause := next((words for words in _NO_ROOM if words in str(error)), None):  # Polars gives no number
+            raise OSError(f"{path}: cannot write here: {cause}") from error
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -38,9 +47,11 @@ def printable(text: str) -> str:
 
 
 def for_spreadsheet(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    is_formula = text.startswith(tuple("-=+@\t\r")) and not re.fullmatch(r"[-+]\d+(\.\d+)?", text)
-    return "'" * is_formula + text
+    """A spreadsheet would run a cell that starts like a formula.
+
+    One that is set to another separator splits a cell in spite of its quotes, so each piece is guarded.
+    """
+    return text if re.fullmatch(r"[-+]\d+(\.\d+)?", text) else _BEFORE_FORMULA.sub(r"\1'", text)
 
 
 def state_folder() -> Path:

@@ -1,5 +1,6 @@
 """`wardwatch devices`"""
 
+import codecs
 import csv
 import json
 import logging
@@ -61,7 +62,8 @@ def devices(
             print(json.dumps([_record(each) for each in found], indent=2))
         elif as_csv:
             rows = ([for_spreadsheet(printable(_fact(each, name))) for name in _FACTS] for each in found)
-            csv.writer(sys.stdout, lineterminator="\n").writerows([list(_FACTS), *rows])
+            as_utf8 = codecs.getwriter("utf-8")(sys.stdout.buffer)
+            csv.writer(as_utf8, lineterminator="\n").writerows([list(_FACTS), *rows])
         elif device is not None:
             peers = {peer.id: peer for peer in opened.devices()}
             print("\n\n".join("\n".join(_page(each, peers)) for each in found))

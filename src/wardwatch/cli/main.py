@@ -1,7 +1,9 @@
 """The `wardwatch` command: its messages and exit status."""
 
 import gc
+import io
 import logging
+import os
 import sys
 
 import typer
@@ -20,7 +22,18 @@ class _Messages(logging.Handler):
         print(f"wardwatch: {level}{printable(record.getMessage())}", file=sys.stderr)
 
 
+def _allow_any_name() -> None:
+    """Where the locale is ASCII, arguments and paths are taken as UTF-8. What cannot be printed is spelled out."""
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        # Python settles the encoding of paths as it starts.
+        environment = {"PYTHONIOENCODING": "ascii", **os.environ, "PYTHONUTF8": "1"}
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def main() -> None:
+    _allow_any_name()
     # Loading Numba makes very many objects and no garbage. Searching them, then and at exit, is much of a short run.
     gc.set_threshold(100_000)
     log = logging.getLogger("wardwatch")
@@ -40,7 +53,7 @@ def main() -> None:
         log.error("%s", error)
         sys.exit(2)
     except Exception as error:
-        log.error("%s: %s", type(error).__name__, error)
+        log.error("%s", error if type(error) is OSError else f"{type(error).__name__}: {error}")
         sys.exit(1)
     finally:
         gc.freeze()

@@ -10,7 +10,7 @@ from wardwatch.evaluation.answers import Answers
 from wardwatch.evaluation.splits import Fold, Picks, Split
 from wardwatch.tables.files import read_sheet
 from wardwatch.tables.sheet import Sheet, listed, match
-from wardwatch.writing import whole_file
+from wardwatch.writing import for_spreadsheet, whole_file
 
 PARTS = ("training", "validation", "test")
 
@@ -57,7 +57,8 @@ def _classes(sheet: Sheet, classes: tuple[str, ...]) -> Picks:
     plain = {"0": 0, "1": 1, "false": 0, "true": 1}
     if len(classes) > 2 or any(plain.get(name.lower(), at) != at for at, name in enumerate(classes)):
         plain = {}
-    names = {cell: match(cell.removeprefix("'"), classes) for cell in cells.unique()}
+    guarded = {for_spreadsheet(name): name for name in classes}  # as `predict` writes them
+    names = {cell: guarded.get(cell) or match(cell.removeprefix("'"), classes) for cell in cells.unique()}
     numbers = {
         cell: plain.get(cell.lower(), -1) if name is None else classes.index(name) for cell, name in names.items()
     }

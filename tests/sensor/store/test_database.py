@@ -89,6 +89,13 @@ def test_other_files_are_refused_and_left_alone(tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_too_old_a_sqlite_is_refused_before_anything_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(InputError, match=r"new\.db: a store needs SQLite 3\.35 or later, and this Python has 3\.34\.1"):
+        Store(tmp_path / "new.db")
+    assert not list(tmp_path.iterdir())
+
+
 def test_no_message_shows_a_password(postgres):
     here = f"?host={postgres.folder}"
     for url in [

@@ -18,6 +18,8 @@ import numpy as np
 import onnxruntime  # type: ignore[import-untyped]
 
 GAPS = ("", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "--", "?", "\\n", "#div/0!", "#value!", "#num!")
+# Where a spreadsheet would see the start of a formula, whichever separator it is set to.
+BEFORE_FORMULA = re.compile(r'(^|[;|\t\r\n]|,(?! [-+]\d))(?=[\s"]*[-=+@])|^(?=[\t\r])')
 
 
 def main() -> None:
@@ -30,6 +32,7 @@ def main() -> None:
         state = {"state": np.zeros(model["state_size"], np.float32)} if model["state_size"] else {}
         predictions[stream] = session.run(["prediction"], {"rows": rows[stream], **state})[0]
     for name in predictions:
+        name = name if re.fullmatch(r"[-+]\d+(\.\d+)?", name) else BEFORE_FORMULA.sub(r"\1'", name)
         print("".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name))
 
 

@@ -16,10 +16,17 @@ from wardwatch.sensor.store.database import StoreUnavailable
 __all__ = ["LOCK", "check", "engine", "insert", "is_misuse", "settle"]
 
 LOCK = "BEGIN IMMEDIATE"
+_OLDEST = (3, 35)  # the first with RETURNING
 
 
 def engine(url: URL, create: bool, patience: float) -> Engine:
     path = Path(str(url.database))
+    if sqlite3.sqlite_version_info < _OLDEST:
+        needed, found = (".".join(map(str, version)) for version in (_OLDEST, sqlite3.sqlite_version_info))
+        raise InputError(
+            f"{path}: a store needs SQLite {needed} or later, and this Python has {found}: "
+            "use a newer Python, or a PostgreSQL store"
+        )
     try:
         if create:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
