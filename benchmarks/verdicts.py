@@ -25,6 +25,7 @@ from wardwatch.sensor.pipeline import Analysis, Sensor
 from wardwatch.sensor.service.once import run_once
 from wardwatch.sensor.service.settings import Settings
 from wardwatch.sensor.store import Store
+from wardwatch.simulation import Settings as Ward
 from wardwatch.simulation import draw_settings, simulate
 from wardwatch.traffic import features as f
 from wardwatch.traffic.stream import Stream
@@ -33,6 +34,7 @@ from wardwatch.training.learning import Report, learned_model, promote, train_ca
 
 BY = "benchmark"
 SITES, LATER_WARDS, ATTACKS_A_WARD, VERDICTS = 3, 20, 10, 20
+FLOODED_WARDS = 10
 
 
 def sensed(store, capture, model=None):
@@ -71,7 +73,7 @@ def habits(folder, seed):
                 for incident in found:
                     store.add_verdict(incident.id, "false_alarm", by=BY)
                 verdicts += len(found)
-                model = learned(store) if found else model
+                model = (learned(store) or model) if found else model
         missed = []
         for family, attack in real.items():
             write_pcap(capture, attack())
@@ -161,16 +163,23 @@ def _report_attack(store, outcome):
 
 
 def floods(folder, seed):
-    """Real floods are marked as false alarms, more and more of them."""
-    capture, marked = folder / "ward.pcap", 0
-    with Store(folder / "floods.db") as store:
-        while marked < 100:
-            labels = simulate(capture, replace(draw_settings(seed := seed + 1), families=("flood",), attacks=5)).attacks
-            for outcome in match(sensed(store, capture), labels)[0]:
-                marked += len([store.add_verdict(one.id, "false_alarm", by=BY) for one in outcome.right[:1]])
-            candidate = train_candidate(store, BY)
-            blind_spots = Report.of(candidate.report).guard[FAMILIES["flood"].modelled.trail].blind_spots
-            print(f"{marked} floods marked: blind spots {blind_spots}, {'passed' if candidate.passed else 'refused'}")
+    """A ward's five floods are marked as false alarms, and the ward is read again. Then the verdicts are taken back."""
+    capture = folder / "ward.pcap"
+    for name, settings_of in (("default", lambda number: Ward(seed=number)), ("varied", draw_settings)):
+        counts = Counter()
+        with Store(folder / f"{name}.db") as store:
+            for number in range(seed, seed + FLOODED_WARDS):
+                labels = simulate(capture, replace(settings_of(number), families=("flood",), attacks=5)).attacks
+                caught = [outcome for outcome in match(sensed(store, capture), labels)[0] if outcome.caught]
+                verdicts = [store.add_verdict(outcome.right[0].id, "false_alarm", by=BY) for outcome in caught]
+                candidate = train_candidate(store, BY)
+                left_out = Report.of(candidate.report).left_out_total
+                counts.update(candidates=1, refused=int(not candidate.passed), floods=len(caught), left_out=left_out)
+                if candidate.passed:
+                    after = match(detect(capture, model=learned_model(store, candidate.id)), labels)[0]
+                    counts.update(silenced=len(caught) - sum(outcome.caught for outcome in after))
+                store.revert_verdicts(verdicts, BY)
+        print(f"{name} wards: {dict(counts)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,9 +14,9 @@ def port_check(size):
     return port_scan(ports=int(80 * size), gap=0.05 / size)
 
 
-def log_burst(size):
+def log_burst(size, device=DEVICE):
     rate = int(1500 * size)
-    return [(at / rate, udp_frame(DEVICE, SERVER, 40000, 5140, b"status ok")) for at in range(4 * rate)]
+    return [(at / rate, udp_frame(device, SERVER, 40000, 5140, b"status ok")) for at in range(4 * rate)]
 
 
 def link_test(size):

@@ -39,6 +39,15 @@ def test_from_a_verdict_to_a_promotion_and_back(run, tmp_path):
     assert "\x1b" not in listed
 
 
+def test_a_false_alarm_that_will_not_be_learned_is_offered_a_suppression(run, tmp_path, caplog):
+    write_pcap(tmp_path / "wide.pcap", attacks.port_scan(ports=3000, at=9000, attacker="10.0.0.67"))
+    run("detect", tmp_path / "wide.pcap")
+    run("verdict", "false", json.loads(run("incidents", "--json"))[0]["id"])
+    offer = f"wardwatch suppress add --family scan --source 10.0.0.67 --target {attacks.VICTIM} --expires 30d"
+    assert offer in caplog.text
+    assert offer in run("model", "train")
+
+
 def test_a_missed_attack_is_recorded_by_address(run, tmp_path):
     write_pcap(tmp_path / "logins.pcap", attacks.ftp_guessing())
     run("detect", tmp_path / "logins.pcap")

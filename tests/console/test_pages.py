@@ -10,7 +10,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests import attacks
+from tests.frames import write_pcap
 from tests.sensor.store.records import PUMP, at, device, health, incident, notice
+from wardwatch import detect
 from wardwatch.console.pages import export
 from wardwatch.console.pages.charts import axes_for
 from wardwatch.console.pages.overview import condition_of
@@ -20,6 +23,7 @@ from wardwatch.sensor.acceptance import accepted_baseline
 from wardwatch.sensor.near_misses import NearMiss
 from wardwatch.sensor.shadow import Outcome
 from wardwatch.sensor.suppressions import new_suppression
+from wardwatch.training.learning import train_candidate
 from wardwatch.training.learning.report import FamilyCheck, Raised, Report
 
 SECTIONS = ["/", "/incidents", "/devices", "/baseline", "/suppressions", "/models"]
@@ -287,3 +291,19 @@ def test_a_model_says_when_the_verdicts_have_moved_on(filled, analyst):
     assert "taken back since" not in analyst.get("/models").text
     filled.add_verdict("a", "false_alarm", by="kim")
     assert analyst.get("/models").text.count("taken back since") == 2
+
+
+def test_a_false_alarm_that_will_not_be_learned_is_offered_a_suppression(store, analyst, tmp_path):
+    (scan,) = detect(write_pcap(tmp_path / "scan.pcap", attacks.port_scan(ports=3000)))
+    store.add([scan], "ward")
+    assert "known benign traffic" not in analyst.get(f"/incidents/{scan.id}").text
+    store.add_verdict(scan.id, "false_alarm", by="ana")
+    train_candidate(store, "ana")
+    offer = f'"/suppressions?family=scan&source={attacks.ATTACKER}&target={attacks.VICTIM}">Suppress it'
+    for page in (f"/incidents/{scan.id}", "/models"):
+        assert offer in html.unescape(analyst.get(page).text)
+
+
+def test_a_device_shows_its_roles(store, viewer):
+    store.save_devices([replace(device(), roles=("router", "dhcp_server"))], "ward")
+    assert "router, dhcp server" in viewer.get(f"/devices/{PUMP}").text

@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 from wardwatch.cli.store_option import StoreUrl, open_store
-from wardwatch.cli.verdict import By
+from wardwatch.cli.verdict import By, suppress_command
 from wardwatch.writing import printable
 
 if TYPE_CHECKING:
@@ -125,6 +125,9 @@ def _lines(store: "Store", model: "StoredModel") -> Iterator[str]:
         caught, flagged = f"{one.caught_before} -> {one.caught_after}", f"{one.flagged_before} -> {one.flagged_after}"
         yield f"{one.family:16}{one.attacks:>8}{caught:>17}{one.benign_rows:>13}{flagged:>13}{one.blind_spots:>13.2f}"
     yield from report.failures
+    if report.left_out:
+        yield "If the traffic that was left out is expected, add a suppression, which expires:"
+        yield from (f"  {suppress_command(one)}  # {one.incident}" for one in report.left_out[:_EXAMPLES])
     if model.status in ("candidate", "active") and report.last_verdict < store.last_verdict():
         yield "Verdicts have been given or taken back since it was trained. Train again to take them in."
     yield ""

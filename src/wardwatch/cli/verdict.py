@@ -16,6 +16,7 @@ from wardwatch.writing import printable
 
 if TYPE_CHECKING:
     from wardwatch.sensor.store import Verdict
+    from wardwatch.training.learning.report import LeftOut
 
 log = logging.getLogger(__name__)
 app = typer.Typer(help="Say what incidents were, for a model to learn from.", no_args_is_help=True)
@@ -87,9 +88,21 @@ def list_all(
 
 
 def _judge(url: str | None, ids: list[str], kind: str, family: str | None, by: str, note: str) -> None:
+    from wardwatch.training.learning.cases import left_out
+    from wardwatch.training.learning.report import NOT_ALLOWED
+
     with open_store(url) as opened:
-        for id in dict.fromkeys(one_incident(opened, given).incident.id for given in ids):
+        found = [one_incident(opened, given).incident for given in ids]
+        for id, incident in {incident.id: incident for incident in found}.items():
             typer.echo(opened.add_verdict(id, kind, family, by, note))
+            if kind == "false_alarm" and not incident.suppressed_by and (far := left_out(incident)):
+                log.warning("incident %s: %s\n  %s", id, NOT_ALLOWED, printable(suppress_command(far)))
+
+
+def suppress_command(far: "LeftOut") -> str:
+    scope = {"family": far.family, "source": far.source, "target": far.target}
+    options = " ".join(f"--{name} {value}" for name, value in scope.items() if value)
+    return f"wardwatch suppress add {options} --expires 30d --reason WHY"
 
 
 def _line(verdict: "Verdict") -> str:

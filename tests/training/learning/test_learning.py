@@ -1,6 +1,7 @@
 """From captures through verdicts to later captures, by the sensor's own way."""
 
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import pytest
@@ -15,9 +16,12 @@ from wardwatch.sensor.pipeline import Sensor
 from wardwatch.sensor.service.once import run_once
 from wardwatch.sensor.service.settings import Settings
 from wardwatch.sensor.store import Store
+from wardwatch.sensor.suppressions import new_suppression
+from wardwatch.simulation import Settings as Ward
+from wardwatch.simulation import simulate
 from wardwatch.traffic.logs.writing import write_flow_log
 from wardwatch.traffic.stream import Stream
-from wardwatch.training.learning import Report, promote, roll_back, train_candidate
+from wardwatch.training.learning import Report, learned_model, promote, roll_back, train_candidate
 
 
 class Site:
@@ -84,14 +88,45 @@ def test_an_allowance_is_for_its_own_parties_and_a_rollback_ends_it(site):
 
 
 def test_a_flood_from_another_source_is_not_allowed(site):
-    site.judge(attacks.syn_flood(seconds=2))
+    site.judge(habits.log_burst(1))
     site.learn()
-    assert site.families(attacks.syn_flood(seconds=2, source=lambda number: "10.0.0.67")) == {"flood"}
+    assert site.families(habits.log_burst(1, "10.0.0.67")) == {"flood"}
+
+
+def test_default_floods_marked_as_false_alarms_are_left_out_and_a_habit_is_still_learned(site):
+    capture = site.folder / "floods.pcap"
+    simulate(capture, Ward(seed=2, families=("flood",), attacks=5))
+    floods = [incident for incident in detect(capture) if incident.family == "flood"]
+    site.store.add(floods, "ward")
+    site.store.add_verdicts([flood.id for flood in floods], "false_alarm", None, "ana", "")
+    refused = train_candidate(site.store, "ana")
+    assert (refused.passed, Report.of(refused.report).left_out_total) == (False, 5)
+    site.judge(habits.port_check(1))
+    model = learned_model(site.store, site.learn().id)
+    assert [allowance.view for allowance in model.allowances] == ["scan/sender"]
+
+
+@pytest.mark.parametrize(
+    "attack",
+    [
+        lambda: attacks.port_scan(ports=3000),
+        lambda: attacks.ftp_guessing(guesses=300),
+        lambda: attacks.syn_flood(seconds=1, rate=2000, source=lambda number: f"11.0.{number // 250}.{number % 250}"),
+    ],
+)
+def test_what_no_benign_example_comes_near_is_offered_a_suppression_that_fits(site, attack):
+    (incident,) = site.sense(attack())
+    site.store.add_verdict(incident.id, "false_alarm", by="ana")
+    (far,) = Report.of(train_candidate(site.store, "ana").report).left_out
+    now = datetime.now(UTC)
+    assert new_suppression(far.source, far.target, far.family, "ana", "a test", now, now + timedelta(1)).matches(
+        incident
+    )
 
 
 @pytest.mark.parametrize("party", ["attacker", "victim"])
 def test_a_hundred_floods_marked_benign_cannot_be_promoted(site, party):
-    (flood,) = site.sense(attacks.syn_flood(seconds=2))
+    (flood,) = site.sense(habits.log_burst(1))
     copies(site.store, flood, [{party: f"10.0.1.{host}"} for host in range(100)])
     candidate = train_candidate(site.store, "ana")
     assert not candidate.passed

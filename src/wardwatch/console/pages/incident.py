@@ -13,6 +13,8 @@ from wardwatch.detections import FAMILIES
 from wardwatch.incidents import Incident
 from wardwatch.sensor.store import Store
 from wardwatch.traffic.features import COLUMNS
+from wardwatch.training.learning.cases import left_out
+from wardwatch.training.learning.report import NOT_ALLOWED
 
 router = APIRouter()
 _MOST_UNUSED = 10  # addresses of no device that are listed
@@ -48,6 +50,8 @@ def incident(request: Request, store: TheStore, id: str) -> HTMLResponse:
         course=_course(it, store),
         wireshark=FAMILIES[it.family].display_filter(it),
         verdicts=store.verdicts(it.id, limit=50),
+        far=left_out(it) if stored.verdict == "false_alarm" and not it.suppressed_by else None,
+        not_allowed=NOT_ALLOWED,
         following=following[0].incident.id if following else None,
     )
 

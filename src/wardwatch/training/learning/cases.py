@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.detections import FAMILIES, MODELLED
-from wardwatch.incidents import Incident
+from wardwatch.incidents import NOBODY, Incident
 from wardwatch.model.detector import SignAllowance
 from wardwatch.sensor.allowances import Scope, party_of
 from wardwatch.sensor.first_stage import tree_name
@@ -16,8 +16,10 @@ from wardwatch.sensor.near_misses import NearMiss
 from wardwatch.sensor.store import Store, Verdict
 from wardwatch.sensor.stored_rows import whole_rows
 from wardwatch.traffic import features as f
-from wardwatch.training.example_files import shipped_examples
+from wardwatch.training.example_files import TRAINING_FILES, shipped_examples
 from wardwatch.training.examples import View
+from wardwatch.training.learning.nearness import is_far
+from wardwatch.training.learning.report import LeftOut
 from wardwatch.training.views import VIEWS
 
 VIEWS_BY_NAME = {tree_name(*view): view for view in VIEWS}
@@ -50,6 +52,7 @@ class Lessons(NamedTuple):
     false_alarms: list[Case]
     sign_attacks: list[SignCase]
     sign_false_alarms: list[SignCase]
+    left_out: dict[int, LeftOut]  # by verdict
     unused: list[int]  # the other verdicts that stand
 
     @property
@@ -62,12 +65,13 @@ def lessons_in(store: Store, schema: str) -> Lessons:
     """Oldest first. Of an incident's verdicts, only the latest that stands counts."""
     standing = [verdict for verdict in reversed(store.verdicts()) if not verdict.reverted]
     current = {verdict.incident: verdict for verdict in standing if verdict.incident}
-    cases = {
-        found.incident.id: incident_case(found.incident, schema) or sign_case(found.incident)
-        for kind in ("attack", "false_alarm")
-        for found in store.every_incident(verdict=kind, suppressed=False)
-    }
-    lessons = Lessons([], [], [], [], [])
+    cases, far = {}, {}
+    for kind in ("attack", "false_alarm"):
+        for incident in (found.incident for found in store.every_incident(verdict=kind, suppressed=False)):
+            cases[incident.id] = incident_case(incident, schema) or sign_case(incident)
+            if kind == "false_alarm" and incident.evidence.schema == schema and (one := left_out(incident)):
+                far[incident.id] = one
+    lessons = Lessons([], [], [], [], {}, [])
     for verdict in standing:
         case: Case | SignCase | None
         if verdict.incident is None:
@@ -77,7 +81,9 @@ def lessons_in(store: Store, schema: str) -> Lessons:
         else:
             continue
         is_false = verdict.kind == "false_alarm"
-        if isinstance(case, Case):
+        if verdict.incident in far:
+            lessons.left_out[verdict.id] = far[verdict.incident]
+        elif isinstance(case, Case):
             group = lessons.false_alarms if is_false else lessons.attacks
             group.append(case._replace(verdict=verdict.id, named=verdict.family))
         elif case and (case.is_allowable or not is_false):
@@ -85,6 +91,19 @@ def lessons_in(store: Store, schema: str) -> Lessons:
         else:
             lessons.unused.append(verdict.id)
     return lessons
+
+
+def left_out(incident: Incident) -> LeftOut | None:
+    """Unless a false alarm on it can become an allowance, or there is no telling."""
+    schema = incident.evidence.schema or ""
+    case = incident_case(incident, schema) if schema in TRAINING_FILES else None
+    if not (case and is_far(case.scope, VIEWS_BY_NAME[case.scope.view], case.rows, schema)):
+        return None
+    family = FAMILIES[incident.family]
+    source = party_of(family, incident.attacker, incident.attacker_mac)
+    is_one_source, is_one_target = family.by_mac or incident.attackers == 1, incident.victims == 1
+    target = incident.victim if is_one_target and incident.victim != NOBODY else None
+    return LeftOut(incident.id, family.name, source if is_one_source else None, target)
 
 
 def incident_case(incident: Incident, schema: str) -> Case | None:

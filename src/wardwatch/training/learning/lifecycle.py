@@ -34,8 +34,11 @@ def train_candidate(store: Store, by: str, base: str | None = None) -> StoredMod
         raised=raised[:MOST_LISTED],
         raised_total=len(raised),
         incidents_checked=checked,
-        verdicts=len(lessons.verdicts) + len(lessons.unused),
+        verdicts=len(lessons.verdicts) + len(lessons.left_out) + len(lessons.unused),
         last_verdict=last_verdict,
+        left_out=list(reversed(lessons.left_out.values()))[:MOST_LISTED],
+        left_out_total=len(lessons.left_out),
+        is_empty=not lessons.verdicts,
     )
     return store.add_candidate(chosen.name, model_to_bytes(candidate), not report.failures, report.plain(), by)
 
@@ -50,7 +53,8 @@ def promote(store: Store, id: int, by: str) -> StoredModel:
             lessons = lessons_in(store, candidate.schema)
             used = candidate.settings[VERDICTS]
             if isinstance(used, list) and (gone := [one for one in used if one not in lessons.verdicts]):
-                raise InputError(f"model {id} learned from verdict {gone[0]}, which no longer stands: train again")
+                why = "no known benign traffic comes near" if gone[0] in lessons.left_out else "no longer stands"
+                raise InputError(f"model {id} learned from verdict {gone[0]}, which {why}: train again")
             first, in_use = _models(store, Base(stored.base, candidate.schema))
             report = replace(report, guard=guard.check(first, in_use, candidate, lessons))
             if report.failures:
@@ -82,7 +86,7 @@ def _teachable(store: Store, name: str | None) -> tuple[Base, Lessons]:
     for base in bases:
         if name in (None, base.name):
             lessons = lessons_in(store, base.schema)
-            if lessons.verdicts:
+            if lessons.verdicts or lessons.left_out:
                 return base, lessons
             if lessons.unused:
                 why = "no verdict has rows or a named attacker behind it. Policy and suppressed incidents teach nothing"

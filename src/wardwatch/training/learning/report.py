@@ -1,11 +1,15 @@
 """What a person needs to know of a candidate before promoting it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from pydantic import TypeAdapter
 
 MOST_LISTED = 100
+NOT_ALLOWED = (
+    "No known benign traffic comes near it, so no model will learn to allow it. "
+    "If it is expected, add a suppression, which expires."
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,16 @@ class Raised:
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    """A false alarm that no benign example comes near, with the scope of a suppression for it."""
+
+    incident: str
+    family: str
+    source: str | None  # none for many
+    target: str | None
+
+
+@dataclass(frozen=True)
 class Report:
     """Each list of the past is cut to the newest `MOST_LISTED`, and has its total beside it."""
 
@@ -46,10 +60,15 @@ class Report:
     incidents_checked: int  # the newest ones
     verdicts: int  # how many stood
     last_verdict: int = 0  # `Store.last_verdict` when training began
+    left_out: list[LeftOut] = field(default_factory=list)
+    left_out_total: int = 0
+    is_empty: bool = False  # whether that left nothing to learn
 
     @property
     def failures(self) -> list[str]:
-        return [check.failure for check in self.guard if check.failure]
+        empty = "It learned nothing: no known benign traffic comes near the false alarms, such as this {} incident: {}."
+        first = [empty.format(one.family, one.incident) for one in self.left_out[:1] if self.is_empty]
+        return first + [check.failure for check in self.guard if check.failure]
 
     def plain(self) -> dict[str, Any]:
         return asdict(self)

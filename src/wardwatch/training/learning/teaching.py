@@ -47,6 +47,8 @@ def taught(base: Model, lessons: Lessons) -> tuple[Model, list[str]]:
         told.append(sentence)
     if confirmed := len(lessons.attacks) + len(lessons.sign_attacks):
         told.append(f"Confirmed attacks that joined the guard: {confirmed:,}.")
+    if lessons.left_out:
+        told.append(f"False alarms left out, since no known benign traffic comes near them: {len(lessons.left_out):,}.")
     if lessons.unused:
         told.append(f"Verdicts with no rows or attacker to learn from: {len(lessons.unused):,}.")
     learned = Model(
