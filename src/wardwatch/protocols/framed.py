@@ -3,7 +3,7 @@
 from wardwatch.bits import Bytes, Record, u8, wide
 from wardwatch.jit import inlined, step
 from wardwatch.protocols import dicom, mqtt
-from wardwatch.protocols.session import INCOMPLETE, INVALID, MQTT
+from wardwatch.protocols.session import DICOM, INCOMPLETE, INVALID
 
 _ALIGNED_TO_TRUST = 4
 
@@ -32,13 +32,13 @@ def read(session: Record, findings: Record, data: Bytes, size: int) -> None:
         session.have += 1
         at += 1
         head, have = wide(session.head), wide(session.have)
-        length = mqtt.body_length(head, have) if session.protocol == MQTT else dicom.body_length(head, have)
+        length = dicom.body_length(head, have) if session.protocol == DICOM else mqtt.body_length(head, have)
         if length == INCOMPLETE:
             continue
         first, body = head >> 8 * (have - 1), data[at : at + max(length, 0)]
         if length == INVALID:
             valid = False
-        elif session.protocol == MQTT:
+        elif session.protocol != DICOM:
             valid = mqtt.is_valid(session, findings, first, body, length)
         else:
             valid = dicom.is_valid(session, first, body, length)

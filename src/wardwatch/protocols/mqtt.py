@@ -1,10 +1,10 @@
-"""The messages that an MQTT 3.1, 3.1.1 or 5 client sends, and the broker's answer to a login."""
+"""The messages that an MQTT 3.1, 3.1.1 or 5 client sends."""
 
 from wardwatch.bits import Bytes, Record, be16, be32, u8
 from wardwatch.jit import inlined, step
-from wardwatch.protocols.session import INCOMPLETE, INVALID, rolled, text
+from wardwatch.protocols.session import INCOMPLETE, INVALID, text
 
-_CONNECT, _CONNACK, _PUBLISH, _PUBREL, _SUBSCRIBE, _UNSUBSCRIBE, _PINGREQ, _DISCONNECT = 1, 2, 3, 6, 8, 10, 12, 14
+_CONNECT, _PUBLISH, _PUBREL, _SUBSCRIBE, _UNSUBSCRIBE, _PINGREQ, _DISCONNECT = 1, 3, 6, 8, 10, 12, 14
 _AUTH = 15
 _NAME, _OLD_NAME = text(b"MQTT"), text(b"MQIs")
 _UNKNOWN = 1 << 40
@@ -46,11 +46,12 @@ def is_valid(session: Record, findings: Record, first: int, body: Bytes, length:
         return False
     if kind == _CONNECT:
         findings.connects += 1
-        return _is_valid_connect(session, findings, body, length)
+        return _is_valid_connect(session, body, length)
     has_properties = session.version == 5 or session.version == 0
     if 4 <= kind <= 7:
         return length == 2 or (length > 2 and has_properties)
     if kind in (_SUBSCRIBE, _UNSUBSCRIBE):
+        findings.subscribes += kind == _SUBSCRIBE
         return length >= 5 and (session.version == 0 or _are_valid_filters(session, body, length, kind == _SUBSCRIBE))
     if kind in (_PINGREQ, _DISCONNECT):
         return length == 0 or (kind == _DISCONNECT and has_properties)
@@ -93,7 +94,7 @@ def _is_valid_publish(session: Record, body: Bytes, length: int, has_id: bool) -
 
 
 @step
-def _is_valid_connect(session: Record, findings: Record, body: Bytes, length: int) -> bool:
+def _is_valid_connect(session: Record, body: Bytes, length: int) -> bool:
     if length < 12:
         return False
     if len(body) < 12:
@@ -116,9 +117,6 @@ def _is_valid_connect(session: Record, findings: Record, body: Bytes, length: in
     credentials = at
     for _ in range((flags >> 7) + (flags >> 6 & 1)):
         at = _after_string(body, at, length)
-    if at == length and length <= len(body):
-        session.secret = rolled(1, body, credentials, length)
-        findings.offers += 1
     # Version 3.1 lets a client promise a name and password and leave them out.
     return at == length or at >= _UNKNOWN or (version == 3 and credentials <= length)
 
@@ -132,16 +130,3 @@ def _are_valid_filters(session: Record, body: Bytes, length: int, has_options: b
             return False
         at = end + has_options
     return at == length or at >= _UNKNOWN
-
-
-@inlined
-def read_answer(session: Record, findings: Record, data: Bytes) -> None:
-    """The broker's first message, challenges aside, says whether the login was accepted."""
-    if session.replies == 0 and len(data) >= 4:
-        if u8(data, 0) == _AUTH << 4:
-            return
-        at = 4 if u8(data, 1) & 0x80 else 3
-        if u8(data, 0) == _CONNACK << 4 and at < len(data):
-            findings.accepted += u8(data, at) == 0
-            findings.refusals += u8(data, at) in (4, 5, 0x86, 0x87)
-    session.replies = 1

@@ -9,10 +9,14 @@ UNDECIDED, OTHER, MQTT, HL7, DICOM, SSH, FTP, TELNET = range(8)
 SMB, RDP, COAP = range(8, 11)
 """These are recognised and not followed, so no session has them."""
 
+PLAIN, NUMBERED, POP3, IMAP, SHORT_CONNECT, WEB, UPGRADED, WEBSOCKET = range(8)
+"""Dialects: what is followed for its login alone. FTP and SMTP share NUMBERED, after their status lines."""
+
 SESSION = layout(
     head=np.int64,  # the bytes of a header that is not yet whole
     secret=np.int64,  # a hash of the credentials last offered
     skip=np.uint32,  # bytes left of the message in hand
+    left=np.uint16,  # bytes left of a login's field, or the size of SSH's last request
     tries=np.uint8,  # segments that did not show the protocol
     answered=np.bool_,  # whether the server spoke last
     protocol=np.uint8,
@@ -25,14 +29,20 @@ SESSION = layout(
     replies=np.uint8,
     changes=np.uint8,
     accepted=np.bool_,
+    attempted=np.bool_,  # whether a login was tried, as far as can be seen
+    dialect=np.uint8,
+    stage=np.uint8,  # how far the login has come
+    flags=np.uint8,  # what the login's reader has learnt
+    prefix=np.uint8,  # how many of a field's length bytes have been read
+    yardstick=np.uint8,  # the encrypted size of an SSH message whose content is known
 )
 FINDINGS = layout(
     messages=np.int32,
     broken=np.int32,
     connects=np.int32,
     publishes=np.int32,
-    offers=np.int32,  # of the credentials in the session's `secret`
-    refusals=np.int32,
+    subscribes=np.int32,
+    refusals=np.int32,  # of the credentials in the session's `secret`
     accepted=np.int32,
 )
 
@@ -46,8 +56,13 @@ def text(word: bytes) -> int:
 
 
 @inlined
+def extended(digest: int, byte: int) -> int:
+    return (digest ^ byte) * 0x100000001B3 + 1
+
+
+@inlined
 def rolled(digest: int, data: Bytes, start: int, end: int) -> int:
     """Extend a hash by some bytes. The result does not depend on how they were split into segments."""
     for at in range(start, end):
-        digest = (digest ^ u8(data, at)) * 0x100000001B3 + 1
+        digest = extended(digest, u8(data, at))
     return digest

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wardwatch.simulation.logins import FTP, MQTT, RIGHT_LOGIN, SSH, TELNET, Attempts, Login, Service
+from wardwatch.simulation import logins
+from wardwatch.simulation.logins import RIGHT_LOGIN, Attempts, Login, Service
 from wardwatch.simulation.tcp import Connections
 from wardwatch.simulation.ward import Actors, Ward, per_second
 from wardwatch.simulation.wire.addresses import ips
@@ -23,7 +24,7 @@ def _guesses(ward: Ward, count: int) -> list[Login]:
 def _guessing(service: Service) -> Callable[[Ward, float], Actors]:
     def guess(ward: Ward, start: float) -> Actors:
         rng = ward.rng
-        attacker, victim = ward.pair(ward.broker if service is MQTT else ward.gateway)
+        attacker, victim = ward.pair(ward.broker if service is logins.MQTT else ward.gateway)
         port, rounds = rng.pick(*service.ports), rng.pick(1, rng.integer(1, service.most_rounds + 1))
         count, rate = rng.pace((10, 3000), (1 / 60, 200), ward.room(start) * 0.8)
         connections = -(-count // rounds)
@@ -51,8 +52,16 @@ def _guessing(service: Service) -> Callable[[Ward, float], Actors]:
 
 
 VARIANTS = {
-    "mqtt_guessing": _guessing(MQTT),
-    "ssh_guessing": _guessing(SSH),
-    "ftp_guessing": _guessing(FTP),
-    "telnet_guessing": _guessing(TELNET),
+    "mqtt_guessing": _guessing(logins.MQTT),
+    "ssh_guessing": _guessing(logins.SSH),
+    "ftp_guessing": _guessing(logins.FTP),
+    "telnet_guessing": _guessing(logins.TELNET),
+    "ssh_banner_guessing": _guessing(logins.SSH_WITH_BANNER),
+    "ssh_interactive_guessing": _guessing(logins.SSH_INTERACTIVE),
+    "mqtt_split_guessing": _guessing(logins.MQTT_SPLIT),
+    "mqtt_websocket_guessing": _guessing(logins.MQTT_WEB),
+    "mqtt_scram_guessing": _guessing(logins.MQTT_SCRAM),
+    "pop3_guessing": _guessing(logins.POP3),
+    "imap_guessing": _guessing(logins.IMAP),
+    "smtp_guessing": _guessing(logins.SMTP),
 }

@@ -2,12 +2,21 @@
 
 from collections.abc import Callable
 
-from wardwatch.simulation.lookalikes import addressing, bulk, fan_out, lawful_servers, name_owners, sessions, unanswered
+from wardwatch.simulation.lookalikes import (
+    addressing,
+    bulk,
+    fan_out,
+    lawful_servers,
+    logins,
+    name_owners,
+    sessions,
+    unanswered,
+)
 from wardwatch.simulation.ward import Ward
 from wardwatch.simulation.wire.addresses import Hosts
 
 LOOKALIKES: dict[str, Callable[[Ward, float], Hosts]] = {
     lookalike.__name__: lookalike
-    for module in (addressing, bulk, unanswered, fan_out, sessions, name_owners, lawful_servers)
+    for module in (addressing, bulk, unanswered, fan_out, sessions, name_owners, lawful_servers, logins)
     for lookalike in module.LOOKALIKES
 }

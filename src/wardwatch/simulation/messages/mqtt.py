@@ -1,5 +1,7 @@
 """MQTT 3.1, 3.1.1 and 5."""
 
+import itertools
+
 import numpy as np
 
 from wardwatch.simulation.rng import Rng
@@ -8,6 +10,9 @@ from wardwatch.simulation.wire.payloads import Padded, digits, prefixed, stamped
 
 PORT = 1883
 PING, PONG, DISCONNECT = b"\xc0\x00", b"\xd0\x00", b"\xe0\x00"
+_UPGRADE = b"Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Protocol: mqtt\r\n"
+UPGRADE = b"GET /mqtt HTTP/1.1\r\nHost: broker\r\n%sSec-WebSocket-Key: c2ltdWxhdGVkLW5vbmNlIQ==\r\n\r\n" % _UPGRADE
+UPGRADED = b"HTTP/1.1 101 Switching Protocols\r\n%s\r\n" % _UPGRADE
 
 
 def draw_version(rng: Rng) -> int:
@@ -30,6 +35,26 @@ def connect(version: int, client: int, login: tuple[bytes, bytes] | None = None,
     start = prefixed(b"MQIsdp" if version == 3 else b"MQTT") + bytes([version, 0xC2 if login else 0x02])
     fields = b"".join(map(prefixed, (b"sim-%06d" % client, *(login or ()))))
     return packet(0x10, start + keep_alive.to_bytes(2) + _properties(version) + fields)
+
+
+def scram(client: int, user: bytes, nonce: bytes, proof: bytes) -> tuple[bytes, bytes, bytes]:
+    """Version 5's enhanced authentication: the CONNECT, the broker's challenge and the client's answer."""
+
+    def properties(data: bytes) -> bytes:
+        return packet(0, b"\x15" + prefixed(b"SCRAM-SHA-256") + b"\x16" + prefixed(data))[1:]
+
+    start = prefixed(b"MQTT") + b"\x05\x02\x00\x3c" + properties(b"n,,n=%s,r=%s" % (user, nonce))
+    return (
+        packet(0x10, start + prefixed(b"sim-%06d" % client)),
+        packet(0xF0, b"\x18" + properties(b"r=%s,s=c2lt,i=4096" % nonce)),
+        packet(0xF0, b"\x18" + properties(b"c=biws,r=%s,p=%s" % (nonce, proof))),
+    )
+
+
+def in_frame(message: bytes, mask: bytes = b"") -> bytes:
+    """A message of under 126 bytes as a WebSocket frame. A client's has a mask."""
+    masked = bytes(byte ^ key for byte, key in zip(message, itertools.cycle(mask or b"\0")))
+    return bytes([0x82, len(message) | 0x80 * bool(mask)]) + mask + masked
 
 
 def connects(rng: Rng, version: int, count: int, keep_alive: int = 60) -> list[bytes]:

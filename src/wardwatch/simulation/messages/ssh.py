@@ -13,6 +13,9 @@ CLIENT_BANNERS = (b"SSH-2.0-OpenSSH_9.6\r\n", b"SSH-2.0-libssh_0.10.5\r\n", b"SS
 
 # Plain lengths of messages.
 SERVICE, SUCCESS = 17, 1
+PROMPT, NO_PROMPT = 32, 17  # of a keyboard-interactive login
+KEY_OFFERS = (111, 468)  # Ed25519 and RSA
+HOST_KEYS = (84, 595)  # which OpenSSH sends after a success
 LOGIN_WITHOUT_PASSWORD = 31  # and the user's name
 LOGIN_WITH_PASSWORD = 40  # and the name and the password
 FAILURES = tuple(
@@ -36,6 +39,10 @@ class Suite(NamedTuple):
         if isinstance(lengths, int):
             return Padded(int(body[0]).to_bytes(4) if self.shows_length else b"", int(total[0]))
         return Padded(stamped(bytes(4), (0, 4, body)) if self.shows_length else b"", total)
+
+    def together(self, *lengths: int) -> Padded:
+        """Several messages in one segment."""
+        return Padded(self.sealed(lengths[0]).head, sum(self.sealed(length).length for length in lengths))
 
 
 SUITES = (

@@ -1,14 +1,15 @@
 """Counting what a TCP connection's content shows: messages, broken ones, and logins."""
 
-from wardwatch.bits import Bytes, Record, wide
+from wardwatch.bits import Bytes, Record, ahead, wide
 from wardwatch.jit import inlined, step
+from wardwatch.packets import ACK
 from wardwatch.protocols import content
-from wardwatch.protocols.session import MQTT, OTHER
+from wardwatch.protocols.session import MQTT, OTHER, SSH
 from wardwatch.traffic import features as f
 from wardwatch.traffic.flows import BACKWARD, FORWARD
 from wardwatch.traffic.tracking import contacts
 from wardwatch.traffic.tracking.sessions import client_of, count_connects, server_of
-from wardwatch.traffic.tracking.windows import NEVER, count, count_again, count_both, note, take_back
+from wardwatch.traffic.tracking.windows import count, count_again, count_both, note, take_back
 
 _SHORT_SECONDS = 120
 
@@ -16,11 +17,19 @@ _SHORT_SECONDS = 120
 @step
 def close(state: Record, conversation: Record, packet: Record, direction: int) -> None:
     """The end of a connection that was established."""
-    if content.has_login(conversation.session):
+    session = conversation.session
+    if content.has_login(session):
+        unseen = ahead(packet.ack, conversation.next_seq[BACKWARD])
+        if direction == FORWARD and packet.flags & ACK and conversation.flow.directions >> BACKWARD & 1 and unseen > 1:
+            read_gap(conversation, unseen, BACKWARD)
         content.clear(state.findings)
-        content.close(conversation.session, state.findings)
+        content.close(session, state.findings)
+        if not session.attempted or session.accepted:
+            return
+        if session.protocol == SSH and session.secret and _offer(state, conversation).worked:
+            return  # an answer of this size has proved to be a success
         _count_logins(state, conversation, packet, direction)
-        if not conversation.session.accepted and state.clock.now - conversation.opened <= _SHORT_SECONDS:
+        if state.clock.now - conversation.opened <= _SHORT_SECONDS:
             count_both(client_of(state, conversation), server_of(state, conversation), f.SHORT_SESSIONS)
             note(state, client_of(state, conversation), f.LOGINS, packet, direction == BACKWARD, 1.0)
 
@@ -28,8 +37,7 @@ def close(state: Record, conversation: Record, packet: Record, direction: int) -
 @inlined
 def read_gap(conversation: Record, missed: int, direction: int) -> None:
     """A packet without data has shown that `missed` bytes before it were not captured."""
-    if direction == FORWARD:
-        content.miss(conversation.session, missed)
+    content.miss(conversation.session, missed, direction == FORWARD)
 
 
 @inlined
@@ -61,18 +69,28 @@ def _count_findings(state: Record, conversation: Record, packet: Record, size: i
         if findings.broken:  # one segment of garbage can pass for any number of messages
             count_both(client, server, f.BROKEN)
             note(state, client, f.FAULTS, packet, False, 1.0)
-    if findings.offers or findings.refusals or findings.accepted:
+    if findings.refusals or findings.accepted:
         _count_logins(state, conversation, packet, direction)
+
+
+@inlined
+def _pair(conversation: Record) -> int:
+    return wide(conversation.flow.opener_key - 3 * conversation.peer_key)
+
+
+@step
+def _offer(state: Record, conversation: Record) -> Record:
+    return contacts.contact_of(state, _pair(conversation), conversation.session.secret, contacts.OFFER)
 
 
 @step
 def _count_logins(state: Record, conversation: Record, packet: Record, direction: int) -> None:
+    """Credentials count once they are refused, or when their connection ends with no verdict."""
     findings, secret = state.findings, conversation.session.secret
     client, server = client_of(state, conversation), server_of(state, conversation)
-    pair = conversation.flow.opener_key - 3 * conversation.peer_key
-    if secret and (findings.offers or findings.accepted):
-        offer = contacts.contact_of(state, pair, secret, contacts.OFFER)
-        if findings.offers and not offer.worked:
+    if secret and (findings.accepted or conversation.session.protocol != SSH):
+        offer = _offer(state, conversation)
+        if not findings.accepted and not offer.worked:
             count_again(client, f.CREDENTIALS, contacts.age(state, offer))
             offer.last = state.clock.now
             note(state, client, f.LOGINS, packet, direction == BACKWARD, 1.0)
@@ -82,7 +100,8 @@ def _count_logins(state: Record, conversation: Record, packet: Record, direction
     count_both(client, server, f.ACCEPTED, findings.accepted > 0)
     if findings.refusals:
         count_both(client, server, f.REFUSALS, findings.refusals)
-        # Where the credentials are not in view, no refusal is known to be a repeat.
-        count_again(client, f.GUESSES, contacts.renew(state, pair, secret, contacts.REFUSAL) if secret else NEVER)
-        count(client, f.GUESSES, findings.refusals - 1)
+        if conversation.session.protocol == SSH:  # no refusal is known to be a repeat
+            count(client, f.GUESSES, findings.refusals)
+        else:  # credentials that the capture lacks have the secret 0, and so are all one guess
+            count_again(client, f.GUESSES, contacts.renew(state, _pair(conversation), secret, contacts.REFUSAL))
         note(state, client, f.LOGINS, packet, direction == BACKWARD, findings.refusals)
