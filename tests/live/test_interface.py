@@ -15,7 +15,6 @@ from tests import frames as f
 from tests.live.network import DEVICE, DEVICE_MAC, LINK, SERVER, SERVER_MAC, wait_for
 from tests.traffic.reading import read
 from wardwatch.errors import InputError
-from wardwatch.traffic import mirror
 from wardwatch.traffic.live import Interface
 from wardwatch.traffic.stream import CHUNK_BYTES, Stream
 
@@ -166,8 +165,7 @@ def test_a_signal_handler_stops_it_though_the_link_stays_busy(listen, send):
     assert interface.packets >= 20
 
 
-def test_a_link_that_shows_one_direction_is_reported(network, listen, monkeypatch):
-    monkeypatch.setattr(mirror, "_PERIOD_SECONDS", 0)
+def test_a_link_that_shows_one_direction_is_reported(network, listen):
     network.server.ip(f"link add name back type veth peer name back netns {network.device.path}")
     for host, address in ((network.server, SERVER), (network.device, DEVICE)):
         host.ip("link set back addrgenmode none")
@@ -186,9 +184,8 @@ def test_a_link_that_shows_one_direction_is_reported(network, listen, monkeypatc
             client.send(b"?")
             server.send(server.recv(1))
             client.recv(1)
-        assert interface.mirror is None
-        rest_of(interface)
-    assert "one direction only" in interface.mirror
+        rest_of(interface, stream := Stream([interface]))
+    assert [lack.need for lack in stream.lacks] == ["both_directions"]
 
 
 def test_loopback_shows_each_packet_once(network, listen):

@@ -2,9 +2,11 @@
 
 import subprocess
 from collections import Counter
+from operator import add
 
 from tests.frames import udp_frame, write_pcap
 from tests.traffic.reading import flow_table
+from tests.traffic.wrappings import WRAPPINGS
 from wardwatch.traffic.stream import Stream
 
 FIELDS = """
@@ -17,6 +19,7 @@ FIELDS = """
 OPTIONS = ["ip.defragment:FALSE", "ipv6.defragment:FALSE", "tcp.desegment_tcp_streams:FALSE"]
 OPTIONS += ["tcp.analyze_sequence_numbers:FALSE"]
 OTHER_LINKS = {"fddi", "nflog", "bluetooth"}
+TAGGED_ONE_WAY = "fit-iot-cset21"
 DIVIDER = "192.0.2.201", "192.0.2.202"
 
 
@@ -97,6 +100,23 @@ def measured(path):
     return stream.packets, {flow: (packets[flow], sizes[flow]) for flow in packets}
 
 
+def without_vlans(flows):
+    joined = {}
+    for (ends, protocol, _), counts in flows.items():
+        joined[ends, protocol] = tuple(map(add, joined.get((ends, protocol), (0, 0)), counts))
+    return joined
+
+
+def test_port_extenders_and_backbones_are_read_as_tshark_reads_them(program, tmp_path):
+    program("tshark"), program("mergecap")
+    wraps = [wrap for name, (_, wrap) in WRAPPINGS.items() if name.startswith(("vn-tag", "e-tag", "pbb"))]
+    frames = [(at, wrap(udp_frame("10.0.0.5", "10.0.0.9", 4000 + at, 9)[14:])) for at, wrap in enumerate(wraps)]
+    path = write_pcap(tmp_path / "tagged.pcap", frames)
+    (lines,) = dissect([path], tmp_path)
+    assert measured(path) == expected(lines)
+    assert len(expected(lines)[1]) == 6
+
+
 def test_packets_and_flows_agree_on_every_public_capture(data, program, tmp_path):
     program("tshark"), program("mergecap")
     paths = sorted(path for path in (data / "captures").rglob("*") if {".pcap", ".pcapng", ".cap"} & set(path.suffixes))
@@ -104,6 +124,10 @@ def test_packets_and_flows_agree_on_every_public_capture(data, program, tmp_path
     differences, totals = {}, Counter()
     for path, lines in zip(paths, dissect(paths, tmp_path), strict=True):
         (records, flows), (our_records, our_flows) = expected(lines), measured(path)
+        if path.parent.name == TAGGED_ONE_WAY:  # tshark shows each direction under its own VLAN
+            # A first DHCP offer may come before any answer has shown this, and keeps its tag.
+            assert len(our_flows) - 1 <= len(without_vlans(flows)) < len(flows)
+            flows, our_flows = without_vlans(flows), without_vlans(our_flows)
         totals.update(captures=1, packets=records, flows=len(flows))
         if records != our_records or flows != our_flows:
             only = [list(a.items() - b.items())[:3] for a, b in ((flows, our_flows), (our_flows, flows))]

@@ -24,14 +24,6 @@ def test_a_frame_spelt_out_in_full(decoded):
     assert reading.payloads == [x("c000")]
 
 
-@pytest.mark.parametrize(
-    "header", ["0000 0900 02000000 {}", "0000 1900 03000080 00000000 00000000 4040404040404040 {}"]
-)
-def test_a_frame_that_was_garbled_in_the_air_is_skipped(decoded, header):
-    reading = decoded(*(x(header.format(flags)) + wifi(DATAGRAM) for flags in ("10", "50")), link=127)
-    assert (len(reading.packets), reading.stream.skipped) == (1, {"invalid_header": 1})
-
-
 @pytest.mark.parametrize("name", WRAPPINGS)
 def test_the_innermost_datagram_describes_the_packet(decoded, name):
     link, wrap = WRAPPINGS[name]

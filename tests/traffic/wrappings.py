@@ -1,5 +1,7 @@
 """Every link type, tag and tunnel that the decoder knows, as literal bytes around an IP datagram."""
 
+import zlib
+
 from tests.frames import IP4, IP6, ethernet, ip_frame, udp_frame
 
 SENDER, RECEIVER, STATION = "0200000000a1", "0200000000b2", "0200000000c3"
@@ -35,6 +37,10 @@ def wifi(ip):
     return x(f"0801 0000 {STATION} {SENDER} {RECEIVER} 0000") + snap(ip)
 
 
+def checked(frame):
+    return frame + zlib.crc32(frame).to_bytes(4, "little")
+
+
 def gre(header, content):
     return ip_frame(*OUTER, 47, x(header) + content)
 
@@ -59,6 +65,12 @@ WITH_MAC = {
     "vlan": (1, lambda ip: framed(ip, [7])),
     "qinq": (1, lambda ip: x(f"{RECEIVER} {SENDER} 88a8 0064 8100 e007") + typed(ip)),
     "qinq 9100": (1, lambda ip: x(f"{RECEIVER} {SENDER} 9100 0064 8100 0007") + typed(ip)),
+    "vn-tag": (1, lambda ip: x(f"{RECEIVER} {SENDER} 8926 80050009") + typed(ip)),
+    "vn-tag and vlan": (1, lambda ip: x(f"{RECEIVER} {SENDER} 8926 80050009 8100 0007") + typed(ip)),
+    "e-tag": (1, lambda ip: x(f"{RECEIVER} {SENDER} 893f 0001 0002 0000") + typed(ip)),
+    "e-tag and vlan": (1, lambda ip: x(f"{RECEIVER} {SENDER} 893f 0001 0002 0000 8100 0007") + typed(ip)),
+    "pbb": (1, lambda ip: x(f"{STATION} {STATION} 88e7 00012345") + framed(ip)),
+    "pbb with qinq": (1, lambda ip: x(f"{STATION} {STATION} 88a8 0064 88e7 00012345") + framed(ip, [7])),
     "sll": (113, lambda ip: x(f"0000 0001 0006 {SENDER} 0000") + typed(ip)),
     "sll vlan": (113, lambda ip: x(f"0000 0001 0006 {SENDER} 0000 8100 0007") + typed(ip)),
     "sll2": (276, lambda ip: typed(ip)[:2] + x(f"0000 00000002 0001 00 06 {SENDER} 0000") + ip),
@@ -73,7 +85,7 @@ WITH_MAC = {
         105,
         lambda ip: x(f"8801 0000 {STATION * 3} 0000 8000 {RECEIVER} {SENDER} {len(ip) + 8:04x}") + snap(ip),
     ),
-    "radiotap with a checksum": (127, lambda ip: x("0000 0900 02000000 10") + wifi(ip) + x("deadbeef")),
+    "radiotap with a checksum": (127, lambda ip: x("0000 0900 02000000 10") + checked(wifi(ip))),
     "ppi": (192, lambda ip: x("0000 0800 69000000") + wifi(ip)),
     "prism": (119, lambda ip: x("44000000 90000000") + bytes(136) + wifi(ip)),
     "avs": (163, lambda ip: x("80211001 00000040") + bytes(56) + wifi(ip)),

@@ -53,6 +53,7 @@ def settings_from(config: Path | None, **given: Any) -> "Settings":
 
 
 def sense(stream: "Stream", settings: "Settings", output: Format, reread: "Callable[[], Settings]") -> None:
+    from wardwatch.sensor.blindness import blind_families
     from wardwatch.sensor.first_stage import model_for
     from wardwatch.sensor.pipeline import Sensor
     from wardwatch.sensor.service.outlets import Announcing, Screen
@@ -77,6 +78,8 @@ def sense(stream: "Stream", settings: "Settings", output: Format, reread: "Calla
                 screen.send([event])
 
     tally.say({stream.unit: stream.packets}, sensor.omissions)
+    for sentence in blind_families(stream.lacks, stream.schema):
+        log.warning("%s", sentence)
 
 
 def sense_each(files: Sequence[Path], settings: "Settings", output: Format, workers: "Workers") -> int:
@@ -95,6 +98,8 @@ def sense_each(files: Sequence[Path], settings: "Settings", output: Format, work
                 _print_found(judged.events, heading=str(judged.file))
             else:
                 screen.send(judged.events)
+            for sentence in judged.blind:
+                log.warning("%s: %s", judged.file, sentence)
             if fault := judged.fault:
                 faults.append(fault)
                 is_named = str(fault).startswith(str(judged.file))

@@ -63,7 +63,10 @@ def simulate(path: Path, settings: Settings, progress: Callable[[float], object]
     slices = play(ward, result)
     with ExitStack() as stack:
         files = [stack.enter_context(stack.enter_context(whole_file(each)).open("wb")) for each in paths]
-        writers = [CaptureWriter(file, ward.epoch, settings.vlan, settings.snap_length) for file in files]
+        writers = [
+            CaptureWriter(file, ward.epoch, settings.vlan, settings.snap_length, settings.mirror.one_way_tags)
+            for file in files
+        ]
         for packets in slices:
             learned = np.searchsorted(packets["time"], settings.learning)
             writers[0].write(packets[:learned], ward.timeline.payloads)

@@ -25,7 +25,8 @@ from wardwatch.packets import (
     is_icmp,
     route_hash,
 )
-from wardwatch.traffic import layers
+from wardwatch.traffic import layers, wifi
+from wardwatch.traffic.identify import content_hash
 from wardwatch.traffic.layers import BAD_HEADER, CUT_OFF, DONE, IP4, IP6, NOT_IP, REASONS, TOO_DEEP
 
 MAX_HEADERS = 24
@@ -35,6 +36,7 @@ _RARP = 0x8035  # ARP's own format, with other operations
 
 DECODER = layout(
     cursor=layers.CURSOR,
+    radio=wifi.RADIO,
     addressed=np.bool_,  # whether the packet in hand has had an IP or ARP header
     datagram=np.int64,  # if it is a first fragment: a hash of what all its fragments share
     skipped=(np.int64, len(REASONS) + 1),
@@ -68,6 +70,8 @@ def _decode_frame(decoder: Record, frame: Bytes, link: int, packet: Record) -> i
     decoder.addressed = False
     decoder.datagram = 0
     layer = layers.link_layer(decoder.cursor, frame, link)
+    if layer == layers.RADIO:
+        layer = wifi.read(decoder.radio, decoder.cursor, frame, link, len(frame) >= packet.length)
     for _ in range(MAX_HEADERS):
         if layer <= 0:
             break
@@ -178,6 +182,8 @@ def _ip(decoder: Record, frame: Bytes, packet: Record, layer: int) -> int:
         datagram = mixed(route_hash(packet), identity << 8 | carried) | 1 << 62
         if offset:
             packet.size = max(end - at, 0)
+            if at < end == held:  # it has no payload that could be compared later
+                packet.digest = mixed(packet.digest, content_hash(frame, at, end))
             _join_first_fragment(decoder, packet, datagram)
             return DONE
         decoder.datagram = decoder.datagram or datagram

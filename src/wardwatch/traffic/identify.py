@@ -1,10 +1,14 @@
 """Giving each packet its keys, and marking a mirror port's duplicates."""
 
 import os
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
-from wardwatch.bits import SECRET, Record, Records, item, keyed, layout, mixed, wide
+from wardwatch.bits import SECRET, Bytes, Record, Records, item, keyed, layout, mixed, u8, wide
 from wardwatch.jit import inlined, kernel
 from wardwatch.packets import DUPLICATE, ICMP, SECOND, is_icmp, route_hash
 
@@ -16,7 +20,7 @@ _MOST_COPIES = 3
 IDENTIFIER = layout(
     secret=SECRET,
     duplicates=np.int64,
-    recent=(layout(time=np.int64, digest=np.int32, copies=np.int32), _RECENT),
+    recent=(layout(time=np.int64, digest=np.int32, content=np.uint16, captured=np.uint8, copies=np.uint8), _RECENT),
 )
 
 
@@ -27,7 +31,7 @@ def new_identifier() -> Records:
 
 
 @kernel
-def identify(identifiers: Records, packets: Records) -> None:
+def identify(identifiers: Records, data: Bytes, packets: Records) -> None:
     identifier = identifiers[0]
     secret = identifier.secret
     for packet in packets:
@@ -37,18 +41,53 @@ def identify(identifiers: Records, packets: Records) -> None:
             secret, packet.dst_key, wide(packet.dst_port)
         )
         packet.flow_key = keyed(secret, ends, wide(packet.protocol) | _exchange(packet) << 16) | 1
+        if _is_copy(identifier, data, packet):
+            packet.marks |= DUPLICATE
+            identifier.duplicates += 1
 
-        digest = mixed(route_hash(packet) + packet.size, packet.digest)
-        seen = item(identifier.recent, digest & (_RECENT - 1))
-        if seen.digest == digest >> 32 and abs(packet.time - seen.time) <= _COPY_DELAY:
-            if seen.copies < _MOST_COPIES:
-                seen.copies += 1
-                packet.marks |= DUPLICATE
-                identifier.duplicates += 1
-        else:
-            seen.digest = digest >> 32
-            seen.copies = 0
-        seen.time = packet.time
+
+@inlined
+def _is_copy(identifier: Record, data: Bytes, packet: Record) -> bool:
+    content = content_hash(data, wide(packet.payload), wide(packet.payload) + packet.captured)
+    # A snap length leaves less of a copy with more tags, so cut payloads are compared only if they are equally long.
+    digest = mixed(route_hash(packet) + packet.size, packet.digest + (content if packet.captured >= packet.size else 0))
+    seen = item(identifier.recent, digest & (_RECENT - 1))
+    is_altered = seen.captured == packet.captured & 0xFF and seen.content != content & 0xFFFF
+    is_same = seen.digest == digest >> 32 and abs(packet.time - seen.time) <= _COPY_DELAY and not is_altered
+    seen.copies = min(seen.copies + 1, _MOST_COPIES + 1) if is_same else 0
+    seen.time, seen.digest, seen.content, seen.captured = packet.time, digest >> 32, content, packet.captured
+    return bool(0 < seen.copies <= _MOST_COPIES)
+
+
+@inlined
+def content_hash(data: Bytes, start: int, end: int) -> int:
+    """Of every byte. No step waits for the one before it, so the processor takes several at once."""
+    total, end = 0, min(end, len(data))
+    if end - start < 16:
+        if end - start >= 8:
+            return mixed(_word(data, start), _word(data, end - 8))
+        for at in range(start, end):
+            total = total << 8 | u8(data, at)
+        return mixed(total, 0)
+    place = 0
+    while start + 16 < end:
+        place += 0x2545F4914F6CDD1D
+        total += mixed(_word(data, start) + place, _word(data, start + 8))
+        start += 16
+    return total + mixed(_word(data, end - 16), _word(data, end - 8))
+
+
+def _load(typing: Any, data: Any, at: Any) -> Any:
+    """Eight bytes in the machine's own order, in one load. LLVM does not merge eight loads of a byte in a loop."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = builder.gep(context.make_array(data)(context, builder, arguments[0]).data, [arguments[1]])
+        return builder.load(builder.bitcast(start, ir.IntType(64).as_pointer()), align=1)
+
+    return types.int64(data, types.int64), build
+
+
+_word = intrinsic(_load)
 
 
 @inlined

@@ -6,12 +6,12 @@ of the pseudo-types below, or the negated reason why decoding stops.
 
 import numpy as np
 
-from wardwatch.bits import Bytes, Record, be16, be32, be48, layout, le16, le32, u8
+from wardwatch.bits import Bytes, Record, be16, be32, be48, layout, u8
 from wardwatch.jit import inlined, step
 
 CURSOR = layout(at=np.int64, src_mac=np.int64, dst_mac=np.int64, vlan=np.int64)
 
-DONE, UNKNOWN_LINK, NOT_IP, CUT_OFF, BAD_HEADER, ENCRYPTED, NOT_DATA, TOO_DEEP = range(8)
+DONE, UNKNOWN_LINK, NOT_IP, CUT_OFF, BAD_HEADER, ENCRYPTED, NOT_DATA, TOO_DEEP, GARBLED = range(9)
 REASONS = {
     UNKNOWN_LINK: "unsupported_link_type",
     NOT_IP: "not_ip_or_arp",
@@ -20,11 +20,13 @@ REASONS = {
     ENCRYPTED: "encrypted_wifi",
     NOT_DATA: "wifi_without_data",
     TOO_DEEP: "nested_too_deep",
+    GARBLED: "bad_wifi_checksum",
 }
 
 IP4, IP6, ETHERNET, MPLS = 0x0800, 0x86DD, 0x6558, 0x8847
-ANY_IP, GRE, VXLAN, GENEVE, _LLC, _PPP, _ERSPAN_I = range(0x10000, 0x10007)
+ANY_IP, GRE, VXLAN, GENEVE, RADIO, LLC, _PPP, _ERSPAN_I = range(0x10000, 0x10008)
 _PPPOE, _ERSPAN_II, _ERSPAN_III = 0x8864, 0x88BE, 0x22EB
+_VN_TAG, _E_TAG, _BACKBONE = 0x8926, 0x893F, 0x88E7
 BROADCAST = 0xFFFFFFFFFFFF
 
 
@@ -48,7 +50,7 @@ def ethernet(cursor: Record, frame: Bytes) -> int:
 
 @inlined
 def _type_or_length(value: int) -> int:
-    return value if value > 1500 else _LLC
+    return value if value > 1500 else LLC
 
 
 @step
@@ -63,7 +65,7 @@ def _other_link(cursor: Record, frame: Bytes, link: int) -> int:
     if link in (113, 276):
         return _cooked(cursor, frame, link == 276)
     if link in (105, 127, 192, 119, 163):
-        return _radio(cursor, frame, link)
+        return RADIO
     return -UNKNOWN_LINK
 
 
@@ -83,55 +85,7 @@ def _cooked(cursor: Record, frame: Bytes, second_version: bool) -> int:
         cursor.dst_mac = BROADCAST
     if hardware == 824:  # netlink
         return -NOT_IP
-    return _LLC if layer == 4 else layer if layer > 1500 else -NOT_IP
-
-
-@inlined
-def _radio(cursor: Record, frame: Bytes, link: int) -> int:
-    """802.11, bare or behind a radiotap, PPI, Prism or AVS header."""
-    if len(frame) < 8:
-        return -CUT_OFF
-    if link == 192 and le32(frame, 4) != 105:
-        return -UNKNOWN_LINK
-    at = 0
-    if link == 127 or link == 192:
-        at = le16(frame, 2)
-    elif link != 105:
-        at = be32(frame, 4) if u8(frame, 0) == 0x80 else 144
-    if at + 2 > len(frame):
-        return -CUT_OFF
-    if link == 127 and _failed_check(frame, at):
-        return -BAD_HEADER
-    kind, flags = u8(frame, at), u8(frame, at + 1)
-    if kind & 0x4F != 0x08:
-        return -NOT_DATA
-    if flags & 0x40:
-        return -ENCRYPTED
-    to_wire, from_wire = flags & 1, flags & 2
-    size = 30 if to_wire and from_wire else 24
-    if at + size + 8 > len(frame):
-        return -CUT_OFF
-    cursor.dst_mac = be48(frame, at + (16 if to_wire else 4))
-    cursor.src_mac = be48(frame, at + (10 if not from_wire else 24 if to_wire else 16))
-    aggregate = False
-    if kind & 0x80:  # QoS, and with the order flag an HT control field
-        aggregate = u8(frame, at + size) & 0x80 != 0
-        size += 6 if flags & 0x80 else 2
-    if size % 4 and at + size + 2 <= len(frame) and not aggregate and u8(frame, at + size) != 0xAA:
-        size += 2  # some drivers pad the header to a multiple of four bytes
-    cursor.at = at + size
-    return ETHERNET if aggregate else _LLC  # an aggregate's first subframe has the shape of an 802.3 frame
-
-
-@inlined
-def _failed_check(frame: Bytes, end: int) -> bool:
-    """Whether radiotap says that the frame was garbled in the air. Its flags follow its bitmaps and an aligned time."""
-    at = 8
-    while at + 4 <= end and u8(frame, at - 1) & 0x80:
-        at += 4
-    if u8(frame, 4) & 1:
-        at = (at + 7) // 8 * 8 + 8
-    return u8(frame, 4) & 2 != 0 and at < end and u8(frame, at) & 0x40 != 0
+    return LLC if layer == 4 else layer if layer > 1500 else -NOT_IP
 
 
 @step
@@ -145,6 +99,12 @@ def shim(cursor: Record, frame: Bytes, layer: int) -> int:
         cursor.vlan = (cursor.vlan & 0xFFF) << 12 | be16(frame, at) & 0xFFF
         cursor.at += 4
         return _type_or_length(be16(frame, at + 2))
+    if layer in (_VN_TAG, _E_TAG):  # a port extender's tags, which name a port and no network
+        cursor.at += 6 if layer == _VN_TAG else 8
+        return _type_or_length(be16(frame, cursor.at - 2)) if cursor.at <= len(frame) else -CUT_OFF
+    if layer == _BACKBONE:  # 802.1ah: a service's number, and then the customer's whole frame
+        cursor.at += 4
+        return ETHERNET
     if layer in (ETHERNET, _ERSPAN_I):
         return ethernet(cursor, frame)
     if layer == ANY_IP:
@@ -152,7 +112,7 @@ def shim(cursor: Record, frame: Bytes, layer: int) -> int:
             return -CUT_OFF
         version = u8(frame, at) >> 4
         return IP4 if version == 4 else IP6 if version == 6 else -BAD_HEADER
-    if layer == _LLC:
+    if layer == LLC:
         if left < 8:
             return -CUT_OFF if left < 1 or u8(frame, at) == 0xAA else -NOT_IP
         if be32(frame, at) != 0xAAAA0300 or be16(frame, at + 4) not in (0, 0xF8):

@@ -19,7 +19,6 @@ from wardwatch.bits import Bytes, Records
 from wardwatch.errors import InputError
 from wardwatch.packets import PACKET, SECOND, Batch
 from wardwatch.traffic.decode import DECODER, decode
-from wardwatch.traffic.mirror import MirrorCheck
 from wardwatch.traffic.ring import ETHERNET_LINK, SOL_PACKET, Ring
 from wardwatch.traffic.source import skipped_by, tick
 from wardwatch.traffic.wallclock import WallClock
@@ -50,7 +49,7 @@ class Interface:
         self.name = name
         self.packets = 0
         self.skipped: Counter[str] = Counter()
-        self._decoder, self._clock, self._mirror = np.zeros(1, DECODER), WallClock(), MirrorCheck()
+        self._decoder, self._clock = np.zeros(1, DECODER), WallClock()
         self._drops, self._is_reading, self._counting = 0, False, Lock()
         self._is_stopping = False
         self._reached = self._heard = time.monotonic_ns()  # up to when the link is read, and its latest frame
@@ -90,11 +89,6 @@ class Interface:
             return bool(self._ask(_GET_FLAGS, "H") & _RUNNING)
         except (OSError, ValueError):  # it is gone, or the socket is closed
             return False
-
-    @property
-    def mirror(self) -> str | None:
-        """What the link has lately hidden, if it shows one direction only or is no mirror at all."""
-        return self._mirror.finding
 
     def stop(self) -> None:
         """End `batches` after the packets now in the ring. A signal handler may call this."""
@@ -154,7 +148,6 @@ class Interface:
         self.packets += len(frames)
         if len(packets) < len(frames):
             self.skipped = skipped_by(self._decoder)
-        self._mirror.add(packets, self._reached / SECOND)
         return Batch(data, packets) if len(packets) or not len(frames) else tick(int(frames["time"][-1]) - _IN_FLIGHT)
 
     def _count_drops(self) -> None:

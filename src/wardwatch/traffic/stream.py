@@ -17,8 +17,10 @@ from wardwatch.traffic.features import SCHEMA
 from wardwatch.traffic.identify import identify, new_identifier
 from wardwatch.traffic.inputs import source_at
 from wardwatch.traffic.logs import LOG_SCHEMA
+from wardwatch.traffic.mirror import Lack, MirrorCheck, lacks_of_logs
 from wardwatch.traffic.order import merged, steadied
 from wardwatch.traffic.source import Source
+from wardwatch.traffic.tags import Tags
 
 CHUNK_BYTES = 512 << 10
 """Small enough to stay in a core's own cache from reading to decoding."""
@@ -52,8 +54,9 @@ class Stream:
         self.schema, self.unit = (LOG_SCHEMA, "flow records") if self._logs else (SCHEMA, "packets")
         self._chunk_bytes = min(chunk_bytes, max(_ALL_CHUNKS_BYTES // len(self.captures), 8 * _PEEK_BYTES))
         self._has_time_to_spare = has_time_to_spare
-        self._identifier = new_identifier()
+        self._tags, self._identifier = Tags(), new_identifier()
         self.secret = self._identifier["secret"][0]
+        self.mirror = MirrorCheck()
 
     @property
     def packets(self) -> int:
@@ -67,6 +70,13 @@ class Stream:
     @property
     def duplicates(self) -> int:
         return int(self._identifier["duplicates"][0])
+
+    @property
+    def lacks(self) -> list[Lack]:
+        """After reading: what the way in which the input was taken has hidden."""
+        if self._logs:
+            return lacks_of_logs(sum((one.hidden for one in self._logs), Counter()), self.packets)
+        return self.mirror.overall()
 
     @property
     def position(self) -> int:
@@ -106,7 +116,10 @@ class Stream:
                 yield self._identified(batch) if self._has_time_to_spare else batch
 
     def _identified(self, batch: Batch) -> Batch:
-        identify(self._identifier, batch.packets)
+        self._tags.unite(batch.packets)
+        identify(self._identifier, batch.data, batch.packets)
+        if not self._logs:
+            self.mirror.add(batch.packets)
         return batch
 
     def _in_order(self) -> Iterator[Batch]:

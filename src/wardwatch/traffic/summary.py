@@ -10,10 +10,28 @@ from wardwatch.bits import Records, item, layout
 from wardwatch.jit import kernel
 from wardwatch.packets import ARP, GROUP, SECOND, Batch, is_group, is_unspecified, protocol_name
 from wardwatch.traffic.meter import Meter
-from wardwatch.traffic.mirror import blind_spot
+from wardwatch.traffic.mirror import BROADCAST_SHARE, ONE_WAY_SHARE
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Tracker
 
+# The share from which each counts as high, and what it then blinds.
+_BLIND_SPOTS = {
+    "duplicate": (
+        0.1,
+        "The mirror shows packets more than once. Detection discounts the copies, but they inflate the counts here "
+        "and can overload the mirror port, which then drops other traffic unseen.",
+    ),
+    "one_way": (
+        ONE_WAY_SHARE,
+        "The mirror shows many connections in one direction only. Refused logins and answers to probes are then "
+        "hidden, and attacks that travel in the missing direction are not seen at all.",
+    ),
+    "broadcast_only": (
+        BROADCAST_SHARE,
+        "Nearly all packets are broadcast or multicast, as on a switch port that is not a mirror. Port scans, "
+        "floods, logins and messages between two devices are not seen.",
+    ),
+}
 _TALLY = layout(
     first=np.int64,
     last=np.int64,
@@ -116,7 +134,8 @@ def _tally_flows(tallies: Records, flows: Records) -> None:
 
 def _share(name: str, packets: int, of: int) -> Share:
     share = packets / of if of else 0.0
-    return Share(share, packets, of, blind_spot(name, share))
+    high, sentence = _BLIND_SPOTS[name]
+    return Share(share, packets, of, sentence if share >= high else None)
 
 
 def _utc(time: int) -> str:

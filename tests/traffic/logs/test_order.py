@@ -41,8 +41,10 @@ def test_a_conversation_is_its_opening_signs_of_life_and_its_close():
 
 def test_unanswered_packets_keep_their_rate_and_are_bounded():
     found = packets_of(records([0], protocol=UDP, duration=1000 * SECOND, packets=(10**6 + 1, 0)))
-    assert len(found) == 1 + MOST_REPEATS
-    assert set(np.diff(found["time"])) == {SECOND // 1000}
+    gaps = np.diff(found["time"])
+    assert (len(found), (gaps == SECOND // 1000).sum()) == (1 + 35 * MOST_REPEATS, 35 * MOST_REPEATS - 34)
+    assert gaps.max() < 30 * SECOND
+    assert found["time"][-1] / SECOND == pytest.approx(1000)
 
 
 def test_more_open_flows_than_the_limit_keep_their_packets_and_their_order():

@@ -15,6 +15,7 @@ from wardwatch.inventory.baseline import Baseline
 from wardwatch.inventory.devices import Device
 from wardwatch.inventory.rules import Rule
 from wardwatch.model.detector import Model
+from wardwatch.sensor.blindness import blind_families
 from wardwatch.sensor.first_stage import model_for
 from wardwatch.sensor.near_misses import NearMiss
 from wardwatch.sensor.pipeline import Sensor
@@ -45,6 +46,7 @@ class Judged:
     events: list[Incident | Notice] = field(default_factory=list)
     read: Counter[str] = field(default_factory=Counter)  # by unit
     omitted: Counter[str] = field(default_factory=Counter)  # as `Sensor.omissions`
+    blind: list[str] = field(default_factory=list)  # a sentence for each thing that the file hides
     devices: list[Device] = field(default_factory=list)  # these three are for a store
     gone: list[str] = field(default_factory=list)
     near_misses: list[NearMiss] = field(default_factory=list)
@@ -77,6 +79,7 @@ def judge(file: Path, place: str, site: Site) -> Judged:
     except InputError as error:
         judged.fault = error
     judged.read[stream.unit], judged.omitted = stream.packets, sensor.omissions
+    judged.blind = blind_families(stream.lacks, stream.schema)
     if sampler is not None:
         judged.near_misses += sampler.take(is_last=True)
         judged.devices, judged.gone = sensor.inventory.changed(everything=True), sensor.inventory.removed()

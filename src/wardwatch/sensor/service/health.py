@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from wardwatch.incidents import Health, Incident, Notice
+from wardwatch.sensor.blindness import blind_families
 from wardwatch.sensor.pipeline import Sensor
 from wardwatch.sensor.service.dispatcher import Dispatcher
 from wardwatch.traffic.live import Interface
@@ -55,7 +56,7 @@ class Monitor:
             waiting=self._dispatcher.waiting,
             lost=self._dispatcher.lost,
             failing=self._dispatcher.failing,
-            mirror=interface.mirror if interface else None,
+            mirror=" ".join(blind_families(sensor.stream.mirror.lately, sensor.stream.schema)) or None,
         )
 
     def news(self, is_last: bool = False) -> Iterator[Notice]:

@@ -54,8 +54,9 @@ _OPTION_LENGTH = np.array([len(bytes.fromhex(text)) for text in _OPTION_TEXT])
 
 
 class CaptureWriter:
-    def __init__(self, file: BinaryIO, epoch: int, vlan: int, snap_length: int) -> None:
-        self._file, self._epoch, self._vlan, self._snap_length = file, epoch, vlan, snap_length
+    def __init__(self, file: BinaryIO, epoch: int, vlan: int, snap_length: int, one_way_tags: bool = False) -> None:
+        self._file, self._epoch, self._snap_length = file, epoch, snap_length
+        self._vlans = vlan, 0 if one_way_tags else vlan
         self._buffer = np.empty(2 * _BATCH * _LARGEST_RECORD, np.uint8)
         self.packets = 0
         file.write(struct.pack(">IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, snap_length, 1))
@@ -64,7 +65,7 @@ class CaptureWriter:
         text = np.frombuffer(payloads.text, np.uint8)
         for first in range(0, len(packets), _BATCH):
             batch = packets[first : first + _BATCH]
-            used = _records(self._buffer, batch, text, payloads.filler, self._epoch, self._vlan, self._snap_length)
+            used = _records(self._buffer, batch, text, payloads.filler, self._epoch, self._vlans, self._snap_length)
             self._file.write(self._buffer[:used].data)
         self.packets += int(packets["copies"].sum())
 
@@ -75,12 +76,15 @@ def timestamp(epoch: int, time: float) -> float:
 
 
 @kernel
-def _records(out: Array, packets: Packets, text: Array, filler: Array, epoch: int, vlan: int, snap_length: int) -> int:
+def _records(
+    out: Array, packets: Packets, text: Array, filler: Array, epoch: int, vlans: tuple[int, int], snap_length: int
+) -> int:
     at = 0
     for index in range(len(packets)):
         packet = packets[index]
         micros = int(packet.time * 1e6)
         following = int(packets[min(index + 1, len(packets) - 1)].time * 1e6)
+        vlan = vlans[0] if packet.src.mac < packet.dst.mac else vlans[1]
         for _ in range(packet.copies):
             length = _frame(out[at + _RECORD_HEADER :], packet, text, filler, vlan)
             _put(out, at, 4, epoch + micros // 1_000_000)

@@ -17,6 +17,7 @@ class Mirror:
     duplicates: float = 0.0
     one_way: float = 0.0
     loss: float = 0.0
+    one_way_tags: bool = False  # whether, of two MACs, only the lower one's frames keep their VLAN tag
 
     def distort(self, packets: Packets) -> None:
         if self == Mirror():

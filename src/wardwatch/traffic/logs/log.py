@@ -42,6 +42,8 @@ class FlowLog:
         self.path, self.name, self.is_file = path, str(path or "standard input"), opened is None
         self.position = self.packets = 0
         self.skipped: Counter[str] = Counter()
+        self.hidden: Counter[str] = Counter()
+        """The records that lack a side's packets, by cause."""
         self.cut_short = False
         self.damage: str | None = None
         self._opened, self._only_known = opened, only_known
@@ -102,6 +104,9 @@ class FlowLog:
             first = faulty["line"][0], faulty["fault"][0]
             self._first_fault = min(self._first_fault or first, first)
         self.packets += len(sound)
+        is_bad, has_no_client = pl.col("has_bad_checksums"), pl.col("fwd_packets") == 0
+        counts = sound.select(bad_checksums=is_bad.sum(), no_client=(has_no_client & ~is_bad).sum())
+        self.hidden.update(counts.row(0, named=True))
         return sound.filter(family_of(self._only_known) != UNSURE) if self._only_known else sound
 
     def _texts(self) -> Iterator[tuple[str | None, bool]]:

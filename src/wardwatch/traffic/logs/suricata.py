@@ -49,5 +49,6 @@ def suricata_flows(fields: pl.LazyFrame) -> pl.LazyFrame:
         src_port=whole(pl.when(is_icmp).then("icmp_type").otherwise("src_port"), 0),
         dst_port=whole(pl.when(is_icmp).then("icmp_code").otherwise("dest_port"), 0),
         vlan=vlan_of(tags.get(0, null_on_oob=True), tags.get(1, null_on_oob=True)),
+        has_bad_checksums=pl.lit(False),
         **sides,
     )

@@ -28,9 +28,14 @@ from wardwatch.packets import (
     is_ipv4,
 )
 from wardwatch.traffic.flows import BACKWARD, FORWARD
+from wardwatch.traffic.logs import answers
 from wardwatch.traffic.logs.records import RECORD
 
 MOST_REPEATS = 4096
+"""In one burst. A flow with more has a burst every 30 s, as long as the log's spare bursts last."""
+_SPARE_BURSTS, _RECORDS_A_BURST = 1024, 64
+_MOST_RETRIES, _RETRY_GAP = 16, SECOND // 10
+"""No TCP stack repeats one SYN more often than this and faster too."""
 MAX_OPEN = 1 << 18
 _MOST_SIGNS, _SIGN_GAP = 256, 30 * SECOND
 _ONE_SIDED = 50
@@ -45,11 +50,13 @@ _BATCH_PACKETS = 8192
 _OPEN = layout(
     record=RECORD,
     gap=np.int64,  # between repeats
+    period=np.int64,  # from one burst of them to the next
     repeats=np.int32,
     done=np.int32,  # of the repeats
     sent=(np.uint32, 2),  # each side's next sequence number
     side=np.uint8,  # that repeats
     flags=np.uint8,  # of a repeat
+    are_attempts=np.bool_,  # whether each repeat opens a connection of its own
     closer=np.uint8,
     closing=np.uint8,  # the flags of the last packet, or 0 if there is none
 )
@@ -61,6 +68,8 @@ _STATE = layout(
     issued=np.int64,
     now=np.int64,
     flows=np.int64,
+    bursts=np.int64,  # beyond each flow's first
+    answerers=answers.ANSWERERS,
     packets=np.int64,
     filled=np.int64,
     out=(PACKET, _BATCH_PACKETS),
@@ -110,15 +119,21 @@ def _begin(state: Record, record: Record) -> None:
         state.issued += 1
     slot = item(state.due, state.count).slot
     flow = item(state.open, slot)
-    state.flows += 1
     flow.record = record
+    record = flow.record
+    if not answers.complete(state.answerers, record):
+        return
+    state.flows += 1
     flow.sent[FORWARD] = flow.sent[BACKWARD] = state.flows * 7919
-    flow.done = flow.flags = flow.closing = 0
+    flow.done = flow.flags = flow.closing = flow.period = 0
     flow.side = FORWARD if record.packets[FORWARD] else BACKWARD
     is_unsolicited = _open_connection(state, flow) if record.protocol == TCP else _open_exchange(state, flow)
     others = max(wide(item(record.packets, flow.side)) - 1, 0)
     repeats = others if is_unsolicited else min(others, record.duration // _SIGN_GAP, _MOST_SIGNS)
     flow.gap, flow.repeats = record.duration // max(repeats, 1), min(repeats, MOST_REPEATS)
+    flow.are_attempts = flow.flags == SYN and repeats > _MOST_RETRIES and flow.gap < _RETRY_GAP
+    if repeats >= 2 * MOST_REPEATS:
+        _add_bursts(state, flow, repeats)
     if flow.repeats or flow.closing:
         time, at = _next_time(flow), state.count
         state.count += 1
@@ -126,6 +141,16 @@ def _begin(state: Record, record: Record) -> None:
             state.due[at] = item(state.due, (at - 1) // 2)
             at = (at - 1) // 2
         item(state.due, at).time, item(state.due, at).slot = time, slot
+
+
+@inlined
+def _add_bursts(state: Record, flow: Record, repeats: int) -> None:
+    """Spread further bursts up to the flow's end, so that a flood lasts as long as it did."""
+    wanted = min(repeats // MOST_REPEATS - 1, flow.record.duration // _SIGN_GAP + 1)
+    granted = min(wanted, _SPARE_BURSTS // 4, _SPARE_BURSTS + state.flows // _RECORDS_A_BURST - state.bursts)
+    state.bursts += granted
+    flow.period = (flow.record.duration - MOST_REPEATS * flow.gap) // wanted
+    flow.repeats += granted * MOST_REPEATS
 
 
 @step
@@ -191,7 +216,9 @@ def _is_successful_login(record: Record) -> bool:
 
 @inlined
 def _next_time(flow: Record) -> int:
-    return wide(flow.record.start + ((flow.done + 1) * flow.gap if flow.done < flow.repeats else flow.record.duration))
+    if flow.done == flow.repeats:
+        return wide(flow.record.start + flow.record.duration)
+    return wide(flow.record.start + flow.done // MOST_REPEATS * flow.period + (flow.done % MOST_REPEATS + 1) * flow.gap)
 
 
 @step
@@ -206,6 +233,8 @@ def _go_on(state: Record, is_due: bool) -> None:
         is_tcp = flow.record.protocol == TCP
         if flow.flags == ACK and flow.gap >= _SIGN_GAP:  # one direction alone must show progress to be believed
             flow.sent[1 - flow.side] += 1
+        if flow.are_attempts:  # the tracker tells connections apart by their ports
+            flow.record.src_port = 1024 + (wide(flow.record.src_port) + 7919) % 64499
         _send(state, flow, wide(flow.side), wide(flow.flags), 0 if is_tcp else wide(item(flow.record.size, flow.side)))
     else:
         _send(state, flow, wide(flow.closer), wide(flow.closing), 0)

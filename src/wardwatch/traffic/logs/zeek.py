@@ -10,6 +10,7 @@ FIELDS = (
     *NEEDED,
     *("duration", "history", "vlan", "inner_vlan", "ip_proto", "label", "detailedlabel"),
     *(f"{side}_{count}" for side in ("orig", "resp") for count in ("pkts", "bytes")),
+    "resp_ip_bytes",
 )
 
 # A history has capitals for the originator's packets, and small letters for the responder's.
@@ -36,10 +37,11 @@ def zeek_flows(fields: pl.LazyFrame) -> pl.LazyFrame:
     """From `FIELDS` as text, with nulls for those that are unset."""
     ts, proto, state = pl.col("ts"), pl.col("proto"), pl.col("conn_state")
     number = ts.cast(pl.Float64, strict=False)
-    icmp = pl.when(pl.col("id.orig_h").str.contains(":", literal=True)).then(ICMPV6).otherwise(ICMP)
+    is_ipv6 = pl.col("id.orig_h").str.contains(":", literal=True)
+    icmp = pl.when(is_ipv6).then(ICMPV6).otherwise(ICMP)
     named = proto.replace_strict({"tcp": TCP, "udp": UDP, "unknown_transport": OTHER_PROTOCOL}, default=None)
     implied = state.replace_strict(_HISTORIES, default=None)
-    sides = {}
+    sides, uncounted = {}, []
     for side, theirs, case in (("fwd", "orig", str.upper), ("bwd", "resp", str.lower)):
         payload, history = whole(pl.col(f"{theirs}_bytes"), 0), pl.coalesce("history", implied)
         has = {flag: history.str.contains(f"[{case(letters)}]") for flag, letters in _LETTERS.items()}
@@ -48,6 +50,12 @@ def zeek_flows(fields: pl.LazyFrame) -> pl.LazyFrame:
         packets = pl.when(pl.col(f"{theirs}_pkts").is_null()).then(is_heard).otherwise(whole(pl.col(f"{theirs}_pkts")))
         sides[f"{side}_flags"] = pl.sum_horizontal(seen.cast(pl.Int64) * flag for flag, seen in has.items())
         sides[f"{side}_packets"], sides[f"{side}_size"] = packets, payload // packets.clip(1)
+        uncounted.append(history.str.contains(case("C")) & (packets == 0))
+    # Zeek leaves the payload of a flow of one packet unset. It tells an answer from an empty probe.
+    headers = pl.when(is_ipv6).then(48).otherwise(28)
+    answer = (whole(pl.col("resp_ip_bytes")) // sides["bwd_packets"].clip(1) - headers).fill_null(1)
+    is_unset = (proto == "udp") & pl.col("resp_bytes").is_null() & (sides["bwd_packets"] > 0)
+    sides["bwd_size"] = pl.when(is_unset).then(answer).otherwise(sides["bwd_size"])
     return fields.select(
         "line",
         "fault",
@@ -63,5 +71,6 @@ def zeek_flows(fields: pl.LazyFrame) -> pl.LazyFrame:
         dst_port=whole(pl.col("id.resp_p")),
         protocol=pl.when(proto == "icmp").then(icmp).otherwise(pl.coalesce(whole(pl.col("ip_proto")), named)),
         vlan=vlan_of(pl.col("vlan"), pl.col("inner_vlan")),
+        has_bad_checksums=pl.any_horizontal(uncounted),
         **sides,
     )

@@ -1,0 +1,17 @@
+"""Which families an input blinds by what it lacks."""
+
+from collections.abc import Iterable
+
+from wardwatch.detections import FAMILIES
+from wardwatch.traffic.logs import LOG_SCHEMA
+from wardwatch.traffic.mirror import Lack
+
+
+def blind_families(lacks: Iterable[Lack], schema: str) -> list[str]:
+    """For each lack: its share, the families that need what it hides, and the remedy."""
+    sought = [family for family in FAMILIES.values() if schema != LOG_SCHEMA or family.log_label]
+    return [
+        f"{lack.cause}, so these families may be missed: {', '.join(names)}. {lack.remedy}."
+        for lack in lacks
+        if (names := [family.name for family in sought if lack.need in family.needs])
+    ]
