@@ -1,8 +1,9 @@
 """What a decoded packet holds."""
 
 import socket
+import struct
 from functools import lru_cache
-from ipaddress import IPv4Address, IPv6Address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,9 @@ ARP = 0x0806
 """ARP has no IP protocol number, so it goes by its EtherType, which no IP protocol can equal."""
 PROTOCOL_NAMES = {ICMP: "ICMP", 2: "IGMP", TCP: "TCP", UDP: "UDP", 47: "GRE", 50: "ESP", ICMPV6: "IPv6-ICMP"}
 PROTOCOL_NAMES |= {89: "OSPF", 112: "VRRP", SCTP: "SCTP", ARP: "ARP"}
+
+NEW_MAC = 256
+"""In place of a protocol: the first frame of a MAC, on a link that has suddenly gained very many."""
 
 FIN, SYN, RST, PSH, ACK, URG = 1, 2, 4, 8, 16, 32
 ARP_REQUEST, ARP_REPLY = 1, 2
@@ -109,6 +113,12 @@ def is_icmp(packet: Record) -> bool:
 
 
 @inlined
+def is_unrouted(packet: Record) -> bool:
+    """Whether its TTL is one that hosts send with."""
+    return bool(packet.ttl in (64, 128, 255) or (packet.marks & GROUP != 0 and packet.ttl <= 4))
+
+
+@inlined
 def route_hash(packet: Record) -> int:
     """A hash of the VLAN and both addresses that is the same in every run."""
     return mixed(mixed(packet.src.high + packet.vlan, packet.src.low) + packet.dst.high, packet.dst.low)
@@ -118,6 +128,12 @@ def to_address(high: int, low: int) -> IPv4Address | IPv6Address:
     if high == 0 and low >> 32 == 0xFFFF:
         return IPv4Address(low & 0xFFFFFFFF)
     return IPv6Address((high % 2**64) << 64 | low % 2**64)
+
+
+def address_halves(text: str) -> tuple[int, int]:
+    address = ip_address(text)
+    high, low = struct.unpack(">qq", (int(address) | (IPV4 if address.version == 4 else 0)).to_bytes(16))
+    return high, low
 
 
 @lru_cache(1 << 14)

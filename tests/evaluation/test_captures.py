@@ -205,7 +205,7 @@ def test_an_interrupted_run_resumes_to_the_same_result(sites, tmp_path, monkeypa
 def test_simulated_wards_are_only_trained_on(sites):
     result = evaluate_captures([sites / "a" / "0.pcap"], competitors_of(["c45"]), simulate=2)
     assert [(part.training, part.test) for part in result.parts] == [(2, 1)]
-    assert sum(family["attacks"] for family in result["c45"].classes.values()) == SMALL.attacks
+    assert sum(family["attacks"] for family in result["c45"].classes.values()) == len(MODELLED)
     assert result["c45"].measures["attacks_caught"].value > 0
 
 

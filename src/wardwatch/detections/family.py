@@ -36,6 +36,8 @@ class Counts:
     """The attackers and victims that a row shows. `is_mixed` says that the evidence named several peers."""
     involved: Callable[[Mapping[str, float]], Iterable[str]] = list
     """Of the peers that the tracker listed, each with its weight, those that are part of the attack."""
+    hold: Callable[[NDArray[np.float32], int], float] = lambda row, roles: 0
+    """For how many seconds to wait for an innocent cause of a row, given the suspect's roles."""
 
     also_true: tuple[str, ...] = ()  # families that such an attack may fairly be called, and is no counter-example to
     most_blind_spots: float = 3.0  # what all allowances may hide, where 1 is every known attack of one party

@@ -61,6 +61,8 @@ class Finding:
     origin: Hashable = None  # makes the incident's id, which is the same whenever the same traffic is read
     lifetime: float = float("inf")  # an incident that is older is closed, and this finding opens another
     is_news: bool = True  # if not, it opens no incident and only shows that one goes on
+    hold: float = 0  # seconds for which its incident is not announced, since an innocent cause may yet show
+    held_for: int = 0  # the tracker's number for the device whose innocence that would be
     is_weak: bool = False  # an incident of none but these is told as a notice
 
     @classmethod

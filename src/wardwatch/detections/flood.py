@@ -1,20 +1,88 @@
-"""Floods: far more unanswered packets, new connections or MQTT messages than a service's clients would send."""
+"""Floods: far more unanswered packets, new connections, MQTT messages or new MACs than real hosts would send.
 
-from collections.abc import Mapping
+What looks the same, and how it is told apart:
+- A busy client's requests are served, and answers to a question to a group were asked for.
+- When a sensor starts, or the power comes back, every MAC is new. But they hold conversations, and have few makers.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.detections import filters
 from wardwatch.detections.family import Counts, Family
-from wardwatch.incidents import Incident
+from wardwatch.detections.findings import Detection, Events, Finding
+from wardwatch.incidents import NOBODY, Incident
+from wardwatch.packets import SECOND
+from wardwatch.protocols.links import NEW_MACS
+from wardwatch.protocols.messages import Header
+from wardwatch.recent import Recent
 from wardwatch.traffic import features as f
 
 _PINGS = {"ICMP": "icmp", "IPv6-ICMP": "icmpv6"}
 _CROWD = 20  # senders in one second, past which they are counted and not told apart
+_LEAST_MACS, _SURELY_FORGED, _MAC_SECONDS = 2000, 20_000, 600  # beyond those that the tracker lets pass
+_SETTLED_SECONDS = 120
+_MAX_LINKS = 64
+
+
+class _NewMacs:
+    def __init__(self, header: Header) -> None:
+        self.first, self.count, self.reported = header, 0, 0
+        self.latest = deque[tuple[int, str]](maxlen=_LEAST_MACS)  # when each came, and its maker's prefix
+
+
+class MacFlood(Detection):
+    reads = (NEW_MACS,)
+
+    def __init__(self) -> None:
+        self._links = Recent[int | None, _NewMacs](_MAX_LINKS)
+
+    def findings(self, events: Events) -> Iterator[Finding]:
+        for header, mac in events.of(NEW_MACS):
+            macs = self._links.get(header.vlan)
+            if macs is None or header.now - macs.latest[-1][0] > _MAC_SECONDS:
+                macs = _NewMacs(header)
+            self._links[header.vlan] = macs
+            macs.latest.append((header.now, mac[:8]))
+            macs.count += 1
+            is_many = len(macs.latest) == _LEAST_MACS and header.now - macs.latest[0][0] <= _MAC_SECONDS
+            if is_many and macs.count % 250 == 0 and (macs.reported or _are_forged(macs)):
+                macs.reported += 1
+                yield _mac_flood(header, macs)
+
+
+def _are_forged(macs: _NewMacs) -> bool:
+    has_many_makers = len({prefix for _, prefix in macs.latest}) > _LEAST_MACS / 2
+    return has_many_makers or macs.first.link_seconds > _SETTLED_SECONDS or macs.count >= _SURELY_FORGED
+
+
+def _mac_flood(header: Header, macs: _NewMacs) -> Finding:
+    seconds = max(round((header.time - macs.first.time) / SECOND), 1)
+    return Finding(
+        family=FAMILY.name,
+        sign="forged_macs",
+        basis="rule",
+        reason=f"More than {macs.count:,} new MACs appeared on the link in {seconds:,} s, and held no conversation. A "
+        "switch whose table is full sends every frame to every port. Its port with the most MACs is the sender's.",
+        strength=macs.count,
+        first=macs.first.time,
+        last=header.time,
+        now=header.now,
+        patience=_MAC_SECONDS,
+        victim=NOBODY,
+        forged_source=True,
+        vlan=header.vlan,
+        is_local=True,
+        party_counts=(macs.count, 1),
+    )
 
 
 def _packets(incident: Incident) -> list[str]:
+    if incident.victim == NOBODY:
+        return ["eth"]
     if incident.protocol in _PINGS:  # a smurf's echoes come from the whole subnet
         return [filters.host(incident.victim), _PINGS[incident.protocol]]
     return filters.conversation(incident, by_victim=True)
@@ -54,12 +122,13 @@ FAMILY = Family(
     has_forged_crowds=True,
     packets=_packets,
     log_label="(flood|[^a-z]d?dos([^a-z]|$))",
+    detection=MacFlood,
     counts=Counts(
         trail=f.LOAD,
         sign="volume",
         inputs={
             f.RECEIVER: (
-                *f.at((f.ONE, f.TEN), f.PRESSURE, f.JUNK, f.STRANGERS, f.ECHOES, f.UNSOLICITED_BYTES),
+                *f.at((f.ONE, f.TEN), f.PRESSURE, f.JUNK, f.STRANGERS, f.DOUBTFUL, f.ECHOES, f.UNSOLICITED_BYTES),
                 *f.at((f.ONE, f.TEN), f.SURPLUS_FLOWS, f.SURPLUS_SESSIONS, f.SURPLUS_CONNECTS),
             ),
             f.SENDER: f.at((f.ONE, f.TEN), f.MQTT_PUBLISHES, f.MQTT_BYTES),

@@ -1,22 +1,46 @@
-"""Port scans, host sweeps and OS probes: one sender tries many ports or hosts, and no conversation follows."""
+"""Port scans, host sweeps and OS probes: one sender tries many ports or hosts, and no conversation follows.
+
+What looks the same, and how it is told apart:
+- A router asks for whatever address it has a packet for, and a DHCP server for each that it is about to offer.
+- A poller comes back to the same hosts. A small sweep is therefore held until a third round would have come.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
 from ipaddress import ip_network
 
+import numpy as np
+from numpy.typing import NDArray
+
 from wardwatch.detections import filters
 from wardwatch.detections.family import Counts, Family
-from wardwatch.incidents import Incident
+from wardwatch.incidents import NOBODY, Incident
+from wardwatch.roles import POLLER
 from wardwatch.traffic import features as f
 
 _LEAST_PROBES, _LEAST_NEIGHBOURS = 3, 5
+_MOST_CHECKS = 5  # that a poller makes of each host
+_MOST_DEAD, _MOST_DEAD_SHARE = 128, 0.6
+_OFFER_SECONDS, _POLL_SECONDS = 3, 330
+
+
+def _hold(row: NDArray[np.float32], roles: int) -> float:
+    """A poller's first round is a sweep in all but purpose. One that is wide and nearly all in vain is no poller's."""
+    hosts, services, neighbours, peers = row[
+        [*f.at((f.RUN,), f.SILENT_HOSTS, f.SILENT_SERVICES, f.NEIGHBOURS, f.PEERS)]
+    ]
+    if services > _MOST_CHECKS * hosts or (hosts >= _MOST_DEAD and neighbours < hosts / 2):
+        return 0
+    may_poll = roles & POLLER or hosts < _MOST_DEAD or hosts <= _MOST_DEAD_SHARE * peers
+    return _POLL_SECONDS if may_poll else _OFFER_SECONDS  # a DHCP server's first offers follow its probes
 
 
 def _summary(incident: Incident) -> str:
     if incident.victims == 1:
         return incident.reason
     some = f"among them some in {ip_network(f'{incident.victim}/{_prefix(incident.victim)}', strict=False)}"
-    return f"{incident.attacker} probed about {incident.victims:,} hosts, {some}. {incident.reason}"
+    scanner = incident.attacker if incident.attacker != NOBODY else incident.attacker_mac or "One sender"
+    return f"{scanner} probed about {incident.victims:,} hosts, {some}. {incident.reason}"
 
 
 def _prefix(address: str) -> int:
@@ -69,5 +93,6 @@ FAMILY = Family(
         least_size=5,
         party_counts=lambda row, role, is_mixed: (1, round(row[f.SILENT_HOSTS + f.RUN])),
         involved=_probed,
+        hold=_hold,
     ),
 )

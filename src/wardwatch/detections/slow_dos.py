@@ -1,8 +1,13 @@
-"""Slow denial of service: one sender opens many connections to a service and holds them."""
+"""Slow denial of service: one sender opens many connections to a service and holds them.
+
+Many clients behind one address look the same until they go to work, so connections that were answered get time to.
+"""
 
 from wardwatch.detections import filters
 from wardwatch.detections.family import Counts, Family
 from wardwatch.traffic import features as f
+
+_FIRST_REPORT_SECONDS = 120
 
 FAMILY = Family(
     name="slow_dos",
@@ -33,6 +38,7 @@ FAMILY = Family(
         inputs={f.SENDER: (f.HELD, f.STARVED, f.HELD_FOR)},
         size=(f.HELD, f.HELD_FOR),
         least_size=8,
+        hold=lambda row, roles: _FIRST_REPORT_SECONDS if row[f.STARVED] < row[f.HELD] / 2 else 0,
         also_true=("flood",),
     ),
 )

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from ipaddress import ip_address
 
 import numpy as np
 
-from wardwatch.incidents import Incident, Notice
-from wardwatch.packets import ADDRESS, IPV4
+from wardwatch.incidents import NOBODY, Incident, Notice
+from wardwatch.packets import ADDRESS, address_halves
 from wardwatch.traffic.labels import Attack
 from wardwatch.traffic.parties import covers
 
@@ -54,6 +53,23 @@ def match(incidents: Iterable[Incident], attacks: Sequence[Attack]) -> tuple[lis
     return outcomes, false
 
 
+def innocents(incidents: Iterable[Incident], attacks: Sequence[Attack]) -> list[Incident]:
+    """Those that name a host which took no part in any attack then. An attack with no listed attacker may have any."""
+
+    def may_name(incident: Incident, attack: Attack) -> bool:
+        if not attack.attackers:
+            return _among(attack.victims, incident.victim)
+        is_posed_as = incident.attacker_mac in attack.attackers and incident.attacker == incident.claimed
+        return _among(attack.attackers, incident.attacker, incident.attacker_mac) and not is_posed_as
+
+    return [
+        incident
+        for incident in incidents
+        if (incident.attacker != NOBODY or incident.attacker_mac)
+        and not any(_overlap(incident, attack) and may_name(incident, attack) for attack in attacks)
+    ]
+
+
 def notices_of(notices: Iterable[Notice], attack: Attack) -> list[Notice]:
     """The anomalies that name one of the attack's parties while it lasted."""
     return [
@@ -84,6 +100,5 @@ def _is_related(incident: Incident, attack: Attack) -> bool:
 
 
 def _among(parties: Iterable[str], address: str, mac: str | None = None) -> bool:
-    ip = ip_address(address)
-    halves = np.array(divmod(int(ip) | (IPV4 if ip.version == 4 else 0), 2**64), np.uint64)
-    return bool(covers(parties, halves.view(ADDRESS), np.array([int(mac.replace(":", ""), 16)]) if mac else None)[0])
+    addresses = np.array([address_halves(address)], ADDRESS)
+    return bool(covers(parties, addresses, np.array([int(mac.replace(":", ""), 16)]) if mac else None)[0])

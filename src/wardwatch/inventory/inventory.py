@@ -17,13 +17,13 @@ from wardwatch.inventory.register import Register
 from wardwatch.packets import address_text, mac_text, protocol_name
 from wardwatch.protocols.applications import APPLICATIONS, MEDICAL
 from wardwatch.times import DAY
-from wardwatch.traffic.tracking.observations import END, HEARD, USE
+from wardwatch.traffic.tracking.observations import CONFLICT, END, HEARD, USE
 from wardwatch.traffic.tracking.tracker import Rows
 
 _REVIEW_SECONDS = 60
 _STORED_LAG_SECONDS = 900
 _MOST_COPIES = 2500  # for the store in one call, which bounds their memory. The rest come next
-_OF_HOSTS = "kind", "second", "vlan", "high", "low", "mac", "first", "last", "now"
+_OF_HOSTS = "kind", "second", "vlan", "high", "low", "mac", "first", "last", "now", "roles"
 _OF_USES = "server_high", "server_low", "server_mac", "protocol", "port", "application", "sent", "first", "now", "key"
 
 
@@ -56,9 +56,7 @@ class Inventory:
         is_link = (observations["kind"] == USE) & follows_links
         uses = zip(*(observations[name][is_link].tolist() for name in _OF_USES), strict=True)
         hosts = zip(*(observations[name].tolist() for name in _OF_HOSTS), strict=True)
-        has_roles = "roles" in (observations.dtype.names or ())
-        masks = observations["roles"].tolist() if has_roles else [0] * len(observations)
-        for at, (kind, second, vlan, high, low, mac, first, last, now) in enumerate(hosts):
+        for at, (kind, second, vlan, high, low, mac, first, last, now, mask) in enumerate(hosts):
             if second != self._listening.second or not self._review:
                 yield from self._notices_until(second)
                 self._advance(second, now)
@@ -68,6 +66,9 @@ class Inventory:
                 yield from self._conflicts.notices(second, is_end=True)
                 continue
             address = address_text(high, low)
+            if kind == CONFLICT:
+                yield from self._conflict(second, address, vlan or None, mac, int(observations["server_mac"][at]))
+                continue
             if kind == USE or (kind == HEARD and last == second):
                 device = self._device(address, mac, vlan or None, first, second, has_talked=kind == USE)
             else:  # a name, or a host's last word at the end of input: neither says who has the address now
@@ -79,7 +80,7 @@ class Inventory:
                     yield contact
             elif device and kind == HEARD:
                 self._hear(device, last)
-                for role in _roles_in(masks[at]):
+                for role in _roles_in(mask):
                     self._register.learn(device, "roles", role)
             elif device:
                 name = observations[at]["name"]

@@ -38,6 +38,7 @@ MESSAGE = layout(
     type=np.uint8,
     ttl=np.uint8,
     routes=np.bool_,
+    roles=np.uint16,
     is_new_mac=np.bool_,
     is_new_address=np.bool_,
     link_seconds=np.int32,
@@ -65,6 +66,7 @@ class Header(NamedTuple):
     type: int  # of ICMP, or ARP's operation
     ttl: int
     routes: bool  # whether `src_mac` has forwarded packets for others
+    roles: int  # of `src`, as bits from `wardwatch.roles`
     is_new_mac: bool
     is_new_address: bool
     link_seconds: int  # for how long this VLAN has been in view

@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from itertools import count, islice
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from wardwatch.detections import FAMILIES, UNKNOWN
 from wardwatch.detections.findings import Finding, Party
@@ -27,6 +27,14 @@ _NOTICE, _PROVISIONAL, _KNOWN = range(3)
 _ROLES = ("attacker", "victim")
 
 
+class Explanation(NamedTuple):
+    """That a held incident has an innocent cause or, if that is not yet certain, should be held for longer."""
+
+    device: int
+    now: int
+    is_certain: bool
+
+
 class _Case:
     """An incident that is still gathering findings."""
 
@@ -35,13 +43,15 @@ class _Case:
         self.keys: list[Hashable] = []
         self.subject: Hashable = None
         self.first, self.last, self.began = finding.first, finding.last, finding.now
+        self.hold, self.held_until = finding.hold, finding.now + finding.hold if finding.hold else 0.0
         self.local_vlans: set[int | None] = set()
         self.restart(finding)
 
     def restart(self, finding: Finding) -> None:
         """Start on the evidence anew, as what this finding says the attack is."""
         self.family, self.rank, self.peak, self.score = FAMILIES[finding.family], _rank(finding), _kept(finding), 0.0
-        self.opened = ((finding.second or finding.last // SECOND) + 1) * SECOND
+        self.offset = (finding.second or finding.last // SECOND) - finding.now  # of the time from the tracker's clock
+        self.opened, self.is_forged = (finding.now + self.offset + 1) * SECOND, False
         self.pairs: dict[tuple[str, str, str | None], tuple[float, Finding]] = {}  # each one's weight and first finding
         self.parties: dict[str, dict[str, Party]] = {role: {} for role in _ROLES}
         self.protocol, self.src_port, self.dst_port = finding.protocol, finding.src_port, finding.dst_port
@@ -50,6 +60,7 @@ class _Case:
     def add(self, finding: Finding, room: int) -> None:
         self.first, self.score = min(self.first, finding.first), max(self.score, finding.score)
         self.prolong(finding)
+        self.is_forged |= finding.forged_source and self.family.grouped_by == "attacker"
         if finding.is_local:
             self.local_vlans.add(finding.vlan)
         self._add_pair(finding)
@@ -113,7 +124,7 @@ class _Case:
             evidence=replace(evidence or Evidence(exchanges), endpoints=(*attackers, *victims)),
             sign=peak.sign,
             basis=peak.basis or self.family.basis,
-            forged_source=named.forged_source,
+            forged_source=named.forged_source or self.is_forged,
         )
 
     def notice(self) -> Notice:
@@ -171,7 +182,8 @@ def _rank(finding: Finding) -> int:
 class Correlator:
     """Give it findings in time order. It yields each incident when it opens, when it escalates and when it closes.
 
-    An attack that builds up may be an anomaly first, and escalates once a tree knows it.
+    An attack that builds up may be an anomaly first, and escalates once a tree knows it. One that may have an innocent
+    cause is held for a while, and is never announced if that cause shows.
     """
 
     def __init__(self) -> None:
@@ -181,10 +193,13 @@ class Correlator:
         self._deadlines: list[tuple[float, int, _Case]] = []
         self._serials, self._held = count(), 0
         self._changed: dict[str, _Case] = {}
+        self._explained, self._now = Recent[int, int](MAX_OPEN), 0
 
     def add(self, finding: Finding) -> Iterator[Incident | Notice]:
         yield from self.close_until(finding.now)
         family, groups = FAMILIES[finding.family], finding.groups or [_group(finding)]
+        if finding.hold and self._explained.get(finding.held_for, 0) >= finding.now:
+            return
         subject = family.name, finding.subject or (finding.victim, finding.vlan)
         keys: list[Hashable] = [(family.name, group) for group in groups]
         case = self._find([*keys, subject, *((UNKNOWN.name, group) for group in groups)], finding)
@@ -196,33 +211,49 @@ class Correlator:
         if case and finding.now - case.began >= finding.lifetime:
             yield self._close(case)
             case = None
+        if case and case.held_until and finding.hold < case.hold:
+            case.hold, case.held_until = finding.hold, min(case.held_until, finding.now + finding.hold)
+            heapq.heappush(self._deadlines, (case.held_until, next(self._serials), case))
         if case and case.rank >= _rank(finding):
-            if self._add_to(case, finding):
+            if self._add_to(case, finding) and not case.held_until:
                 yield case.incident("open")
             return
         if case:
             self._unlist(case)
-            case.escalated = case.rank != _NOTICE
+            case.escalated = case.rank != _NOTICE and not case.held_until
             case.restart(finding)
         else:
             while len(self._open) >= MAX_OPEN:
                 yield from self._review_first()
             case = _Case(finding, self._new_id(finding.origin or (keys[0], finding.first)))
-            heapq.heappush(self._deadlines, (finding.now + finding.patience, next(self._serials), case))
+            heapq.heappush(
+                self._deadlines, (case.held_until or finding.now + finding.patience, next(self._serials), case)
+            )
         self._list(case, keys, subject, finding)
         self._add_to(case, finding)
-        if case.rank != _NOTICE:
+        if case.rank != _NOTICE and not case.held_until:
             yield case.incident("open")
+
+    def explain(self, explanation: Explanation) -> Iterator[Incident | Notice]:
+        yield from self.close_until(explanation.now)
+        if explanation.is_certain:
+            self._explained[explanation.device] = explanation.now
+        for case in [one for one in self._by_key.get(("held", explanation.device), ()) if one.held_until]:
+            if explanation.is_certain:
+                self._close(case)
+            else:
+                case.held_until = min(explanation.now + case.hold, case.began + 2 * case.hold)
 
     def close_until(self, now: float) -> Iterator[Incident | Notice]:
         """Close the incidents that have had no finding for longer than their evidence usually pauses."""
+        self._now = self._now if now == math.inf else int(now)
         while self._deadlines and self._deadlines[0][0] < now:
             yield from self._review_first()
 
     def take_changed(self, most: int) -> list[Incident]:
         """Open incidents as they stand now, if they have changed since they were last taken. The stalest come first."""
         cases = [self._changed.pop(id) for id in list(islice(self._changed, most))]
-        return [case.incident("open") for case in cases if case.rank != _NOTICE]
+        return [case.incident("open") for case in cases if case.rank != _NOTICE and not case.held_until]
 
     def _add_to(self, case: _Case, finding: Finding) -> bool:
         """Returns whether the incident has grown enough to be announced again."""
@@ -250,6 +281,7 @@ class Correlator:
             case.least_patience = family.crowd_seconds
         else:
             self._subjects[subject] = earlier | {case.id: math.inf}
+        keys = [*keys, ("held", finding.held_for)] if case.held_until else keys
         self._open[case.id], case.keys, case.subject = case, keys, subject
         for key in keys:
             self._by_key.setdefault(key, []).append(case)
@@ -273,8 +305,13 @@ class Correlator:
         deadline, serial, case = heapq.heappop(self._deadlines)
         if self._open.get(case.id) is not case:  # it outlived its lifetime
             return
-        if case.deadline > deadline:
-            heapq.heappush(self._deadlines, (case.deadline, serial, case))
+        if case.held_until and case.held_until <= deadline:
+            case.opened = max(case.opened, (min(int(deadline), self._now) + case.offset + 1) * SECOND)
+            case.held_until = 0
+            if case.rank != _NOTICE:
+                yield case.incident("open")
+        if (due := case.held_until or case.deadline) > deadline:
+            heapq.heappush(self._deadlines, (due, serial, case))
         else:
             yield self._close(case)
 

@@ -24,6 +24,7 @@ from wardwatch.traffic.tracking.tracker import Rows
 LEAST_SCORE = 0.05
 """A candidate with a lower score and no novelty is benign without asking the agent, and is not part of any history."""
 ANOMALY_MARGIN = math.log(2)
+_LEAST_ANOMALY = 3  # one or two of anything may be garbled frames
 _MAX_RUNS = 8192
 _MAX_INVOLVED = 65_536
 _ORDINARY = Deviation(0.0, 0.0, 0, 0.0)
@@ -134,7 +135,7 @@ class DecisionStage:
         if novelty is None or not is_outside or _holds(self._involved, alert):
             return None
         is_learning, distance = alert.age < LEARNING_SECONDS, deviation.own
-        if distance > ANOMALY_MARGIN:
+        if distance > ANOMALY_MARGIN and alert.values[deviation.column] >= _LEAST_ANOMALY:
             score = distance / (distance + ANOMALY_MARGIN)
             self._waiting.append(alert.kept()._replace(family=TRAILS, score=score, deviation=deviation))
         if is_learning or not (distance > ANOMALY_MARGIN or _holds(self._anomalous, alert)):

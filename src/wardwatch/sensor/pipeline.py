@@ -5,11 +5,12 @@ import math
 import os
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from itertools import chain, filterfalse
+from itertools import chain, filterfalse, starmap
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +19,11 @@ from wardwatch.detections.findings import Finding
 from wardwatch.detections.policy import Policy
 from wardwatch.errors import InputError
 from wardwatch.incidents import Incident, Notice
+from wardwatch.inventory.devices import Device
 from wardwatch.inventory.inventory import Inventory
 from wardwatch.model.detector import Model
 from wardwatch.packets import Batch
-from wardwatch.sensor.correlator import Correlator
+from wardwatch.sensor.correlator import Correlator, Explanation
 from wardwatch.sensor.decisions import Alert, DecisionStage
 from wardwatch.sensor.detecting import Detections
 from wardwatch.sensor.drift import MEASURES, Drift
@@ -59,8 +61,11 @@ class Analysis:
         self.alerted = set()
         alerts = map(self._noted, self.decisions.alerts(rows) if rows else self.decisions.anomalies_before(math.inf))
         of_rows = self._from_rows.findings(rows, alerts) if rows else map(self._from_rows.finding, alerts)
-        for finding in heapq.merge(filterfalse(self.decisions.allows, others), of_rows, key=attrgetter("now")):
-            yield from self.correlator.add(finding)
+        explanations = starmap(Explanation, rows.explanations.tolist() if rows else ())
+        of_events = filterfalse(self.decisions.allows, others)
+        found: Iterable[Finding | Explanation] = heapq.merge(of_events, of_rows, explanations, key=attrgetter("now"))
+        for one in found:
+            yield from self.correlator.explain(one) if isinstance(one, Explanation) else self.correlator.add(one)
         yield from self.correlator.close_until(rows.now if rows else math.inf)
         yield from self._review(rows) if rows else ()
 
@@ -115,6 +120,14 @@ class Sensor:
         counts["discounted as mirror duplicates"] = self.stream.duplicates
         counts |= {f"{name} messages over budget": number for name, number in self.tracker.drops.items()}
         return +Counter(counts | {f"{name} evicted": number for name, number in self.evictions.items()})
+
+    def restore(self, devices: Sequence[Device], learned: Mapping[str, Any]) -> None:
+        """Take up an earlier run's inventory with its roles, and what its detections had learned."""
+        self.inventory.restore(devices)
+        self.detections.restore(learned)
+        self.tracker.restore(
+            (one.vlan, one.mac, one.addresses[0], one.roles) for one in devices if one.roles and one.addresses
+        )
 
     def use(self, detector: Detector) -> None:
         """Open incidents stay open."""
@@ -220,7 +233,8 @@ class Sensor:
     def named(self, incident: Incident) -> Incident:
         """With its devices."""
         family = FAMILIES[incident.family]
-        return self.inventory.named(incident, family.by_mac, family.has_forged_crowds and incident.attackers > 1)
+        by_mac = family.by_mac or incident.forged_source
+        return self.inventory.named(incident, by_mac, family.has_forged_crowds and incident.attackers > 1)
 
     def _with_context(self, event: Incident | Notice) -> Incident | Notice:
         return self._finished(event) if isinstance(event, Incident) else event

@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, Literal
 
@@ -19,18 +18,25 @@ from wardwatch.sensor.decisions import Alert
 from wardwatch.sensor.envelopes import LEARNING_SECONDS
 from wardwatch.sensor.reasons import reason
 from wardwatch.traffic.features import RECEIVER
+from wardwatch.traffic.tracking.state import BORROWED, OWN, TRANSLATED
 from wardwatch.traffic.tracking.tracker import Rows
 from wardwatch.traffic.tracking.windows import VARIED_FLOW, VARIED_PEER, VARIED_SERVICE
 
 _MAX_WAITING, _MOST_CANDIDATES, _MOST_PEERS = 2048, 64, 256
 _LEAST_PAUSE, _PAUSES = 3 * SECOND, 8
 _PACE_WEIGHT = 8  # an attack's pace is that of so much of its latest evidence
+_REMARKS = {
+    OWN: "",
+    BORROWED: " The packets carried a false source address, such as {}, whose owner did not send them.",
+    TRANSLATED: " The sender is behind the router {}, which hides its address. That router's log will name it.",
+}
 
 
 @dataclass(slots=True, kw_only=True)
 class RowFinding(Finding):
     alert: Alert
     schema: str
+    remark: str  # on whose address the packets carried
 
     @property
     def is_of_victim(self) -> bool:
@@ -38,8 +44,8 @@ class RowFinding(Finding):
 
     def kept(self) -> "RowFinding":
         """A copy that outlives its batch."""
-        alert = self.alert.kept()
-        return replace(self, alert=alert, reason=partial(reason, alert), parties=())
+        alert, remark = self.alert.kept(), self.remark
+        return replace(self, alert=alert, reason=lambda: reason(alert) + remark, parties=())
 
     def involved(self, role: str, listed: Mapping[str, Party]) -> Iterable[str]:
         """Of the peers that the tracker listed, those that are part of the attack."""
@@ -77,7 +83,7 @@ class RowFindings:
 
     def finding(self, alert: Alert) -> RowFinding:
         fields: dict[str, Any] = dict(zip(alert.candidate.dtype.names or (), alert.candidate.item(), strict=True))
-        src, dst, mac, first, last, weight, src_port, dst_port, protocol, varied = fields["parties"]
+        src, dst, mac, first, last, weight, src_port, dst_port, protocol, varied, origin = fields["parties"]
         trail, role = fields["trail"], fields["role"]
         evidence, counts = MODELLED[trail], MODELLED[trail].modelled
         family = evidence if alert.scorer else UNKNOWN
@@ -85,6 +91,9 @@ class RowFindings:
         victim = address_text(*dst)
         has_port = protocol in (TCP, UDP, SCTP) and not evidence.by_mac and not varied & VARIED_SERVICE
         party = mac if evidence.by_mac else dst if evidence.grouped_by == "victim" else src
+        claimed = address_text(*fields["claimed"]) if evidence.by_mac or origin else None
+        if not any(src) and party is src:
+            party = mac or (fields["device"],)
         groups: list[Hashable] = [(evidence.grouped_by, party)]
         if evidence.grouped_by == "attacker":  # one device under two addresses is one attacker
             groups.append(("device", fields["device"]))
@@ -101,6 +110,7 @@ class RowFindings:
             family=family.name,
             sign=counts.sign,
             reason="",
+            remark=_REMARKS[origin].format(claimed),
             score=alert.score,
             strength=alert.score + (sum(map(alert.values.item, counts.size)) if alert.scorer else 0),
             first=min([first, *(peer[2] for peer in peers[-1:])]),
@@ -111,8 +121,8 @@ class RowFindings:
             attacker=attacker,
             attacker_mac=attacker_mac,
             victim=victim,
-            claimed=address_text(*fields["claimed"]) if evidence.by_mac else None,
-            forged_source=evidence.by_mac,
+            claimed=None if origin == TRANSLATED else claimed,
+            forged_source=evidence.by_mac or origin == BORROWED,
             vlan=fields["vlan"] & 0xFFF or None,
             # Without MACs nothing shows a router, and a VLAN's hosts are taken for its own.
             is_local=(fields["is_local"] or not mac) and (role == RECEIVER) == (evidence.grouped_by == "victim"),
@@ -124,6 +134,8 @@ class RowFindings:
             party_counts=counts.party_counts(alert.values, role, bool(varied & VARIED_PEER)),
             groups=groups,
             origin=((alert.family, evidence.grouped_by, party), first),
+            hold=counts.hold(alert.values, fields["roles"]),
+            held_for=fields["device"],
             is_weak=family is UNKNOWN and alert.age < LEARNING_SECONDS,
             alert=alert,
             schema=self._schema,

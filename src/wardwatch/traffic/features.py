@@ -54,6 +54,7 @@ PACKETS = _scaled("packets", "", "packets")
 BYTES = _scaled("bytes", "", "bytes")
 FLOWS = _scaled("flows", "", "new flows")
 SESSIONS = _scaled("sessions", "", "completed TCP handshakes")
+SERVED = _scaled("served", "", "flows in which a request was served")
 PEERS = _scaled("peers", "", "different hosts at the other end")
 SERVICES = _scaled("services", "", "different pairs of host and port")
 
@@ -64,6 +65,9 @@ UNKNOWN_PEERS = _scaled("unknown_peers", "", "different unknown hosts that sent 
 HALF_OPEN = _scaled("half_open", "", "SYNs whose handshake was not completed", LOAD)
 STRAY_TCP = _scaled("stray_tcp", "", "TCP packets that belong to no connection", LOAD)
 LONE_DATAGRAMS = _scaled("lone_datagrams", "", "unanswered datagrams", LOAD)
+DOUBTFUL = _scaled(
+    "doubtful", "", "attempts by unknown hosts that left an answer unheeded, or came from scattered networks,", LOAD
+)
 ECHOES = _scaled("echoes", "", "pings and unasked ping replies", LOAD)
 REPEATS = _scaled("repeats", "", "unanswered datagrams that repeat the one before, or are fragments,", LOAD)
 MQTT_CONNECTS = _scaled("mqtt_connects", "", "MQTT CONNECT messages", LOAD)
@@ -112,10 +116,12 @@ SILENT_PORTS = _scaled("silent_ports", "", "further ports tried in vain on hosts
 PRESSURE = _scaled("pressure", "", "unanswered packets")
 JUNK = _scaled("junk", "", "half-open SYNs, stray TCP packets, and repeated or fragmented datagrams")
 STRANGERS = _scaled("strangers", "", "different unknown hosts whose packets went unanswered")
-SURPLUS_FLOWS = _scaled("surplus_flows", "", "new flows, beyond one for each host and port and those still open,")
-SURPLUS_SESSIONS = _scaled("surplus_sessions", "", "short TCP connections, beyond one for each host,")
-SURPLUS_CONNECTS = _scaled("surplus_connects", "", "MQTT CONNECT messages, beyond one for each host,")
-HELD = _single("held", "", "connections held open to one service")
+SURPLUS_FLOWS = _scaled("surplus_flows", "", "new flows, beyond one for each host and port and those open or served,")
+SURPLUS_SESSIONS = _scaled("surplus_sessions", "", "short TCP connections that did no work, beyond one for each host,")
+SURPLUS_CONNECTS = _scaled(
+    "surplus_connects", "", "MQTT CONNECT messages with no work following, beyond one for each host,"
+)
+HELD = _single("held", "", "connections held open to one service that do no work")
 STARVED = _single("starved", "", "open connections on which the service has sent nothing")
 HELD_FOR = _single("held_for", "s", "the time for which many connections have been held")
 

@@ -64,8 +64,9 @@ def harvest(capture: Path, attacks: Sequence[Attack]) -> Harvest:
     attacks = _unusual(attacks)
     stream = Stream([capture])
     found: dict[View, list[_Found]] = {view: [] for view in VIEWS}
-    labeller = Labeller(attacks)
+    labeller, explained = Labeller(attacks), set[int]()
     for rows in Tracker(stream.secret).rows(stream):
+        explained.update(rows.explanations["device"][rows.explanations["is_certain"]].tolist())
         views, labels = views_of(rows.candidates), labeller.label(rows.candidates)
         for (family, role), columns in WATCHED.items():
             chosen = np.flatnonzero((views == family * len(f.ROLES) + role) & (labels != UNSURE))
@@ -85,6 +86,10 @@ def harvest(capture: Path, attacks: Sequence[Attack]) -> Harvest:
                 parts[:] = [_thinned(parts)]
     stream.check()
     kept = {view: _thinned(parts) for view, parts in found.items()}
+    # A poller's first round is a sweep in all but purpose. The correlator drops it, so no tree need tell them apart.
+    probes = kept[f.PROBES, f.SENDER]
+    is_kept = (probes.labels != _BENIGN) | ~np.isin(probes.stretches >> 24, list(explained))
+    kept[f.PROBES, f.SENDER] = _Found(*(array[is_kept] for array in probes))
     evidence = {
         view: np.bincount(part.labels + 1, part.parties["weight"], len(attacks) + 1)[1:] for view, part in kept.items()
     }

@@ -60,8 +60,7 @@ def judge(file: Path, place: str, site: Site) -> Judged:
     except InputError as error:
         raise InputError(f"{file}: {error}") from error
     sensor.inventory.set_assets(site.assets)
-    sensor.inventory.restore(site.devices)
-    sensor.detections.restore(site.learned)
+    sensor.restore(site.devices, site.learned)
     sensor.policy.rules, sensor.policy.baseline, sensor.suppressions = site.rules, site.baseline, site.suppressions
     sampler = sensor.sampler = NearMissSampler(stream.schema, sensor.named) if site.is_stored else None
 

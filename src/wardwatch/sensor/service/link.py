@@ -128,7 +128,6 @@ class StoreLink:
         devices = self.store.devices(self._name) if self._revision is None else []
         learned = self.store.learned(self._name) if self._revision is None else {}
         with sensor.between_batches:
-            sensor.inventory.restore(devices)
-            sensor.detections.restore(learned)
+            sensor.restore(devices, learned)
             sensor.policy.baseline, sensor.suppressions = baseline, suppressions
         self._revision = revision

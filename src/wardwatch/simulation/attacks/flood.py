@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from wardwatch.incidents import NOBODY
 from wardwatch.simulation import tcp
 from wardwatch.simulation.conversations import open_mqtt
 from wardwatch.simulation.datagrams import echo, ping, rate_limited, report, udp
 from wardwatch.simulation.messages import mqtt, services, web
 from wardwatch.simulation.ward import Actors, Ward, per_second, without
-from wardwatch.simulation.wire.addresses import ALL_NODES, Array, Hosts, changed, group, ips, is_v6, on_link
+from wardwatch.simulation.wire.addresses import ALL_NODES, GROUP_BIT, Array, Hosts, changed, group, ips, is_v6, on_link
 from wardwatch.simulation.wire.packets import (
     ACK,
     FIN,
@@ -106,6 +107,36 @@ def syn_flood(ward: Ward, start: float) -> Actors:
     if listens and not flood.forged and rng.chance(0.5):
         tcp.reset(ward, replies)["answer"] = False  # the attacker's kernel knows nothing of these connections
     return flood.actors()
+
+
+def short_flood(ward: Ward, start: float) -> Actors:
+    """A burst of SYNs, each from another forged source."""
+    rng, attacker, victim = ward.rng, ward.anyone(), ward.actor()
+    count, rate = rng.count(100, 400), rng.log(500, 50_000)
+    sources = changed(attacker, ip=ward.outside(count)["ip"], hop=0)
+    fields = {"sport": ward.ports(count), "dport": rng.pick(*_SERVICE_PORTS)}
+    syns = tcp.crafted(ward, rng.times(start, count, rate), sources, victim, SYN, **fields)
+    tcp.accept(ward, where(syns, rng.chance(0.6)))["dst"]["mac"] = ward.router["mac"]
+    return Actors((), ips(victim), f"{per_second(rate)}, {count} sources")
+
+
+def few_flows_flood(ward: Ward, start: float) -> Actors:
+    """SYNs that nobody answers, from a few ports."""
+    rng, flood = ward.rng, _Flood(ward, start, 300, top=20_000, forged_floor=None, botnet=False)
+    fields = {"sport": rng.choices(ward.ports(rng.count(1, 8)), flood.count), "dport": rng.pick(*_SERVICE_PORTS)}
+    tcp.crafted(ward, flood.times, flood.sources, flood.victim, SYN, **fields)
+    return flood.actors()
+
+
+def mac_flood(ward: Ward, start: float) -> Actors:
+    """Frames from and to made-up MACs and addresses, which fill a switch's table."""
+    rng = ward.rng
+    count, rate = rng.pace((4000, 8000), (50, 20_000), ward.room(start))
+    src, dst = (
+        changed(ward.outside(count), mac=rng.integers(0, 1 << 47, count) & ~GROUP_BIT, hop=0, ttl=64) for _ in range(2)
+    )
+    tcp.crafted(ward, rng.times(start, count, rate), src, dst, SYN, sport=ward.ports(count), dport=ward.ports(count))
+    return Actors((), (NOBODY,), f"{per_second(rate)}, {count} MACs")
 
 
 def tcp_flood(ward: Ward, start: float) -> Actors:
@@ -210,7 +241,10 @@ def connection_flood(ward: Ward, start: float) -> Actors:
     asks = rng.chance(0.5)
     link = tcp.Connections(ward, flood.times, flood.sources, flood.victim, 80 if asks else rng.pick(*_SERVICE_PORTS))
     if asks:
-        link.send(web.request(b"/"), web.response(rng.count(50, 1200)), think=rng.log(0.0005, 0.2))
+        is_served = rng.chances(rng.log(0.01, 0.4), len(link))  # the server is overwhelmed
+        reply = web.response(rng.count(50, 1200))
+        link.send(web.request(b"/"), reply, think=rng.log(0.0005, 0.2), on=np.flatnonzero(is_served))
+        link.send(web.request(b"/"), on=np.flatnonzero(~is_served))
     rng.pick(link.close, link.abort)()
     return flood.actors()
 
@@ -279,5 +313,8 @@ VARIANTS = {
         mqtt_connect_flood,
         mqtt_publish_flood,
         mqtt_large_flood,
+        short_flood,
+        few_flows_flood,
+        mac_flood,
     )
 }

@@ -8,7 +8,7 @@ from wardwatch.simulation import tcp
 from wardwatch.simulation.datagrams import ping, rate_limited, report, resolve_absent, respond, udp
 from wardwatch.simulation.messages import services, ssh, web
 from wardwatch.simulation.ward import Actors, Ward, per_second
-from wardwatch.simulation.wire.addresses import INTERFACE_ID, Array, Hosts, changed, ips, is_v6, networks, on_link
+from wardwatch.simulation.wire.addresses import INTERFACE_ID, Array, Hosts, changed, ips, is_v6, macs, networks, on_link
 from wardwatch.simulation.wire.link import resolution
 from wardwatch.simulation.wire.packets import (
     ACK,
@@ -211,6 +211,42 @@ def version_probe(ward: Ward, start: float) -> Actors:
     return Actors(ips(scanner), ips(victim), f"{rounds} probes for each of {len(open_ports)} ports")
 
 
+def _disguised_ports(ward: Ward, start: float) -> tuple[Array, Array, str]:
+    count, rate = ward.rng.pace((40, 2000), (0.1, 2000), ward.room(start))
+    return ward.rng.times(start, count, rate), _draw_ports(ward, count), f"{per_second(rate)}, {count} ports"
+
+
+def _under_other_addresses(has_decoys: bool) -> Callable[[Ward, float], Actors]:
+    def scan(ward: Ward, start: float) -> Actors:
+        rng, scanner, victim = ward.rng, ward.actor(), ward.actor()
+        owners, sport = ward.actors(rng.count(2, 6) if has_decoys else 1), ward.ports()
+        with ward.timeline.aside():
+            ward.add(resolution(start, join([owners, scanner]), victim))
+        times, ports, detail = _disguised_ports(ward, start + 0.1)
+        posed_as = join([rng.pick(owners, ward.outside(len(owners))), scanner]) if has_decoys else owners
+        for turn, owner in enumerate(posed_as.reshape(-1, 1)):
+            source = changed(owner, mac=scanner["mac"], hop=0, ttl=scanner["ttl"])
+            probes = tcp.crafted(ward, times + turn * 2e-5, source, victim, SYN, sport=sport, dport=ports)
+            tcp.reset(ward, probes)["dst"] = owner
+        return Actors(macs(scanner), ips(victim), detail)
+
+    return scan
+
+
+def translated_scan(ward: Ward, start: float) -> Actors:
+    """It is seen both before and after a router that translates addresses."""
+    router, victim = ward.join(), ward.actor()
+    scanner = ward.hosts_at(ward.routed()["ip"])
+    times, ports, detail = _disguised_ports(ward, start)
+    far_victim = changed(victim, mac=router["mac"], hop=0)
+    inside = tcp.crafted(ward, times, scanner, far_victim, SYN, sport=ward.ports(), dport=ports)
+    fields = {"sport": ward.ports(len(times)), "dport": ports, "seq": inside["seq"]}
+    with ward.timeline.aside():
+        ward.add(resolution(start, router, victim))
+    tcp.reset(ward, tcp.crafted(ward, times + 3e-3, changed(router, ttl=scanner["ttl"] - 1), victim, SYN, **fields))
+    return Actors(ips(scanner), ips(victim), detail)
+
+
 _SWEPT_PORTS = tuple(_COMMON_PORTS.tolist())
 
 VARIANTS = {
@@ -229,4 +265,7 @@ VARIANTS = {
     "ack_sweep": _sweep(_crafted(ACK), (80, 443)),
     "udp_sweep": _sweep(_udp, (40125, services.SNMP, services.NETBIOS, services.DNS, services.SSDP, 5683)),
     "worm": worm,
+    "borrowed_address_scan": _under_other_addresses(has_decoys=False),
+    "decoy_scan": _under_other_addresses(has_decoys=True),
+    "translated_scan": translated_scan,
 }

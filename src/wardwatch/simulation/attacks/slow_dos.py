@@ -99,4 +99,16 @@ def idle_connections(ward: Ward, start: float) -> Actors:
     return holding.finish()
 
 
-VARIANTS = {variant.__name__: variant for variant in (slowloris, slow_post, slow_read, slowite, idle_connections)}
+def sudden_holding(ward: Ward, start: float) -> Actors:
+    """Hundreds of connections within a second or two, which are then held without a word."""
+    rng, (attacker, victim) = ward.rng, ward.pair()
+    count, length = rng.count(150, 500), rng.log(10, min(300, ward.room(start) / 2))
+    link = Connections(ward, rng.within(start, rng.log(0.1, 2), count), attacker, victim, rng.pick(80, hl7.PORT, 104))
+    link.close(at=start + length, by_server=rng.chance(0.3))
+    return Actors(ips(attacker), ips(victim), f"{count} connections for {length:.0f} s")
+
+
+VARIANTS = {
+    variant.__name__: variant
+    for variant in (slowloris, slow_post, slow_read, slowite, idle_connections, sudden_holding)
+}

@@ -62,6 +62,9 @@ def _poisoning(
                 _tell(ward, times[-1] + 1 + np.arange(rng.pick(3, 5)), sender, told, REPLY, claimed["mac"])
             end, drop = times[-1] + (1 if restores else 10), rng.pick(1, 1, 0) if relays else None
             ward.timeline.detours.append(Detour(times[0], end, told, claimed, forger, drop))
+        if broadcast and owner_is == "talking" and rng.chance(0.3):
+            with ward.timeline.aside():  # the owner defends its address
+                announce(ward, times + 0.005, owner, REQUEST)
         habits = ["two-sided" if two_sided else "one-sided", f"owner {owner_is}", *["relayed"] * relays]
         return Actors(
             macs(forger), ips(victims, owner), f"every {period:.2g} s, {len(times)} rounds, {', '.join(habits)}"

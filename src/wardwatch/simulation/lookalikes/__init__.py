@@ -6,6 +6,7 @@ from wardwatch.simulation.lookalikes import (
     addressing,
     bulk,
     fan_out,
+    infrastructure,
     lawful_servers,
     logins,
     name_owners,
@@ -17,6 +18,6 @@ from wardwatch.simulation.wire.addresses import Hosts
 
 LOOKALIKES: dict[str, Callable[[Ward, float], Hosts]] = {
     lookalike.__name__: lookalike
-    for module in (addressing, bulk, unanswered, fan_out, sessions, name_owners, lawful_servers, logins)
+    for module in (addressing, bulk, unanswered, fan_out, sessions, name_owners, lawful_servers, logins, infrastructure)
     for lookalike in module.LOOKALIKES
 }

@@ -5,15 +5,20 @@ from wardwatch.jit import inlined, step
 from wardwatch.packets import are_neighbours, copy_address, same_address
 from wardwatch.traffic import features as f
 from wardwatch.traffic import table
+from wardwatch.traffic.tracking.state import MAYBE
 from wardwatch.traffic.tracking.windows import NEVER, count_again, fade, note, take_back, withdraw
 
 # What a contact is about, besides a protocol and port.
 HOST, LOOKUP, CLAIM, PUSH, UNASKED, ANNOUNCEMENT, OFFER, REFUSAL = range(-8, 0)
+ANSWER, SHARED, SOURCE, SIBLING, QUESTION = range(-13, -8)
 
 # Bits of a contact's `marks`. They stand for five adjacent counts, in this order.
 SILENT_HOST, NEIGHBOUR, DARK, SILENT_SERVICE, EMPTY = 1, 2, 4, 8, 16
 _MARKS = 5
 _STREAK_SECONDS = 12
+_SOONEST_RETURN, _LATEST_RETURN = 8, 3600  # in seconds. Any sooner is a retry
+POLLED = 2
+"""After so many returns, a contact is one that its maker wants, and no part of a search."""
 _MEMORY_SECONDS = 12 * 3600
 
 CROWD = 8
@@ -64,6 +69,13 @@ def age(state: Record, contact: Record) -> int:
 
 
 @step
+def age_of(state: Record, party: int, other: int, about: int) -> int:
+    """Without making the contact."""
+    slot = table.find(state.contact_table, key_of(state, party, other, about))
+    return NEVER if slot == table.NO_SLOT else age(state, item(state.contacts, slot))
+
+
+@step
 def renew(state: Record, party: int, other: int, about: int) -> int:
     """Make a contact now, and return how long ago it was last made."""
     contact = contact_of(state, party, other, about)
@@ -97,7 +109,15 @@ def attempt(state: Record, contact: Record, sender: Record, packet: Record, mark
     """Make a contact now. Until it works, it stands in the counts of its `marks`. Returns its age before."""
     since = counted = age(state, contact)
     contact.last = state.clock.now
-    if not contact.marks and not contact.worked:
+    if _SOONEST_RETURN <= since < _LATEST_RETURN:
+        contact.streak = min(contact.streak + 1, POLLED + 1)
+        if contact.marks and contact.streak == POLLED:
+            _unmark(contact, sender, since)
+        elif contact.marks & SILENT_SERVICE:
+            sender.explanation = max(sender.explanation, MAYBE)
+    elif since >= _LATEST_RETURN:
+        contact.streak = 0
+    if not contact.marks and not contact.worked and contact.streak < POLLED:
         contact.marks, counted = marks, NEVER
     for bit in range(_MARKS):
         if contact.marks >> bit & 1:
@@ -112,9 +132,21 @@ def succeed(state: Record, slot: int, sender: Record) -> None:
     contact = item(state.contacts, slot)
     table.guard(state.contact_table, slot)
     since = age(state, contact)
+    if contact.marks & SILENT_SERVICE and since == 0:
+        withdraw(sender, f.PROBES, 1.0)
+    _unmark(contact, sender, since)
+    contact.worked = True
+
+
+@step
+def _unmark(contact: Record, sender: Record, since: int) -> None:
     for bit in range(_MARKS):
         if contact.marks >> bit & 1:
             take_back(sender, f.SILENT_HOSTS + bit * f.SCALES, since, 1.0)
-    if contact.marks & SILENT_SERVICE and since == 0:
-        withdraw(sender, f.PROBES, 1.0)
-    contact.marks, contact.worked = 0, True
+    contact.marks = 0
+
+
+@inlined
+def has_become_poll(contact: Record, since: int) -> bool:
+    """After an attempt that came `since` seconds after the one before."""
+    return bool(contact.streak == POLLED and since >= _SOONEST_RETURN)

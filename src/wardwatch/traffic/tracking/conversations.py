@@ -2,7 +2,7 @@
 
 from wardwatch.bits import Bytes, Record, item, wide
 from wardwatch.jit import inlined, prefetch, step
-from wardwatch.packets import ACK, DUPLICATE, HEADLESS, LATER_FRAGMENT, SYN, TCP, is_icmp
+from wardwatch.packets import ACK, DUPLICATE, GROUP, HEADLESS, LATER_FRAGMENT, SYN, TCP, is_icmp, is_unspecified
 from wardwatch.protocols import content
 from wardwatch.traffic import features as f
 from wardwatch.traffic import flows, table
@@ -11,16 +11,21 @@ from wardwatch.traffic.tracking import (
     datagrams,
     devices,
     forwarding,
+    learning,
     messages,
+    origins,
+    overload,
     segments,
     service_uses,
     sessions,
 )
 from wardwatch.traffic.tracking.sessions import CLOSED, CROWDED, ESTABLISHED, PROVEN
-from wardwatch.traffic.tracking.windows import count_both, window_of
+from wardwatch.traffic.tracking.state import COPY
+from wardwatch.traffic.tracking.windows import caught_up, count_both, window_of
 
 _COPY_SECONDS = 5
 _ICMP_HEADER = 8
+_FLOOD_PACKETS = 2000  # from unknown hosts, in about 10 s
 _SILENT_SECONDS = 120
 """For this long after its last packet, a held connection is still news."""
 
@@ -31,6 +36,8 @@ def read_packet(state: Record, data: Bytes, packet: Record) -> None:
     slot = table.find(state.flow_table, packet.flow_key)
     is_new = slot == table.NO_SLOT
     if is_new:
+        if overload.is_shedding(state) and overload.sheds(state, packet):
+            return
         slot = table.add(state.flow_table, packet.flow_key, now)
     conversation = item(state.conversations, slot)
     is_new = is_new or flows.is_replaced_by(conversation.flow, packet, now) or _reconnects(conversation, packet, now)
@@ -51,17 +58,28 @@ def read_packet(state: Record, data: Bytes, packet: Record) -> None:
         _report_datagram(state, packet, item(state.hosts, source), data[start : packet.payload + packet.captured])
     devices.hear(state, source)
     item(state.hosts, target).addressed = now
-    charged = forwarding.read_source(state, item(state.hosts, source), item(state.hosts, target), packet)
-    if packet.marks & DUPLICATE and not is_new:
+    charged = source
+    if packet.src_mac:
+        is_first = not seen >> direction & 1
+        link = forwarding.read_source(state, item(state.hosts, source), item(state.hosts, target), packet, is_first)
+        if is_new:
+            _read_origin(state, conversation, packet, source, link, direction)
+        charged = link if is_unspecified(packet.src) else sessions.charged(conversation, direction)
+    state.origins[0] = sessions.origin(conversation, direction)
+    state.origins[1] = sessions.origin(conversation, 1 - direction)
+    if (packet.marks & DUPLICATE and not is_new) or COPY in (state.origins[0], state.origins[1]):
         return
 
-    sender, receiver = window_of(state, charged, f.SENDER), window_of(state, item(state.hosts, target), f.RECEIVER)
+    sender = window_of(state, item(state.hosts, charged), f.SENDER)
+    receiver = window_of(state, item(state.hosts, target), f.RECEIVER)
     count_both(sender, receiver, f.PACKETS)
     count_both(sender, receiver, f.BYTES, packet.length)
     if is_new:
         attempts.count_first(state, conversation, packet, sender, receiver, direction)
     payload = data[packet.payload : packet.payload + packet.captured]
     if packet.protocol != TCP:
+        if packet.dst_port == learning.DHCP_PORT or packet.src_port == learning.DHCP_PORT:
+            learning.read_dhcp(state, item(state.hosts, source), packet, payload)
         unsolicited = datagrams.read(state, conversation, packet, payload, sender, receiver, direction, seen)
     elif packet.marks & HEADLESS:
         unsolicited = 0 if conversation.state & PROVEN or not packet.marks & LATER_FRAGMENT else f.STRAY_TCP
@@ -71,7 +89,26 @@ def read_packet(state: Record, data: Bytes, packet: Record) -> None:
             table.guard(state.flow_table, slot)
     if unsolicited:
         attempts.count_unsolicited(state, conversation, packet, sender, receiver, direction, unsolicited)
+    if item(state.hosts, source).born and not (unsolicited and _is_part_of_flood(state, source, target, receiver)):
+        devices.settle(state, source)
     service_uses.follow(state, conversation, packet, payload, sender, receiver, direction, is_new, unsolicited != 0)
+
+
+@step
+def _read_origin(state: Record, conversation: Record, packet: Record, source: int, link: int, direction: int) -> None:
+    if packet.marks & GROUP:
+        learning.read_announcement(state, item(state.hosts, source), packet)
+    if not is_unspecified(packet.src):
+        conversation.origins = origins.of_flow(state, source, item(state.hosts, link), packet) << 4 * direction
+        conversation.borrower = link
+
+
+@inlined
+def _is_part_of_flood(state: Record, source: int, target: int, receiver: Record) -> bool:
+    """Forged addresses and MACs may be used again and again, and do not become known by that."""
+    is_flooded = item(caught_up(receiver).counts, f.UNFAMILIAR + f.TEN) > _FLOOD_PACKETS
+    is_forged_mac = item(state.hosts, source).own and state.clock.now - state.mac_flooded <= _COPY_SECONDS
+    return bool(is_flooded or is_forged_mac or overload.is_besieged(state, item(state.hosts, target)))
 
 
 @inlined
@@ -103,6 +140,7 @@ def _begin(state: Record, conversation: Record, packet: Record) -> None:
     conversation.port = packet.dst_port if forward else packet.src_port
     conversation.opened = state.clock.now
     conversation.state = conversation.owed_count = conversation.application = conversation.sent = 0
+    conversation.origins = conversation.scraps = 0
     if packet.protocol == TCP:
         content.begin(conversation.session, packet.flags & (SYN | ACK) == SYN)
     else:

@@ -2,12 +2,12 @@
 
 from wardwatch.bits import Bytes, Record, be16, be32, be64, item, mixed, u8, wide
 from wardwatch.jit import inlined, step
-from wardwatch.packets import LATER_FRAGMENT, UDP, is_icmp
+from wardwatch.packets import GROUP, LATER_FRAGMENT, UDP, is_icmp
 from wardwatch.traffic import features as f
 from wardwatch.traffic.flows import BACKWARD
 from wardwatch.traffic.identify import request_type
-from wardwatch.traffic.tracking import attempts, contacts
-from wardwatch.traffic.tracking.sessions import FAMILIAR
+from wardwatch.traffic.tracking import attempts, contacts, overload
+from wardwatch.traffic.tracking.sessions import FAMILIAR, SOLICITED
 from wardwatch.traffic.tracking.windows import count, count_both, window_of
 
 _LONGEST_MONOLOGUE = 1000
@@ -33,7 +33,7 @@ def read(
         if contacts.age(state, contacts.contact_of(state, packet.dst_key, packet.src_key, contacts.HOST)) < 3600:
             count(window_of(state, item(state.hosts, item(conversation.hosts, 1 - direction)), f.SENDER), f.REJECTIONS)
             return 0
-    elif is_echo and not (is_answer and direction == BACKWARD):
+    elif is_echo and not ((is_answer or conversation.state & SOLICITED != 0) and direction == BACKWARD):
         count_both(sender, receiver, f.ECHOES, not packet.marks & LATER_FRAGMENT)
     elif is_answer:
         if conversation.owed_count and conversation.owed_direction != direction:
@@ -47,12 +47,19 @@ def read(
     if packet.protocol == UDP:
         stream.burst = stream.burst + 1 if stream.second == state.clock.now else 1
         goes_on = conversation.opened < state.clock.now if packet.marks & LATER_FRAGMENT else seen != 0
-        is_steady = (
-            goes_on and stream.burst <= _STREAM_RATE and (conversation.state & FAMILIAR or digest != stream.digest)
+        target = item(state.hosts, item(conversation.hosts, 1 - direction))
+        is_varied = digest != stream.digest and not (
+            overload.is_shedding(state) and overload.is_besieged(state, target)
         )
+        is_steady = goes_on and stream.burst <= _STREAM_RATE and (conversation.state & FAMILIAR or is_varied)
+        if packet.marks & GROUP and stream.second != state.clock.now:  # answers may go to the sender or to the group
+            contacts.renew(state, packet.src_key, packet.src_port, contacts.QUESTION)
+            contacts.renew(state, packet.dst_key, packet.dst_port, contacts.QUESTION)
         stream.second, stream.digest = state.clock.now, digest
         if _is_media(stream, packet, payload) or is_steady:
             return 0
+    if conversation.state & SOLICITED and not seen:
+        return 0
     count_both(sender, receiver, f.REPEATS, digest == receiver.content or packet.marks & LATER_FRAGMENT != 0)
     receiver.content = digest
     return f.LONE_DATAGRAMS

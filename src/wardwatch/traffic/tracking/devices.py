@@ -49,11 +49,25 @@ def link_slot(state: Record, mac: int, vlan: int, hint: int) -> int:
     link = item(state.hosts, hint)
     if is_link_of(link, mac, vlan) and link.heard == state.clock.now:
         return hint
-    return _find_link(state, mac, vlan, hint)
+    slot = find_link(state, mac, vlan, hint)
+    hear(state, slot)
+    if state.clock.now - state.mac_flooded > _SETTLED_SECONDS:
+        settle(state, slot)
+    return slot
 
 
 @step
-def _find_link(state: Record, mac: int, vlan: int, hint: int) -> int:
+def known_link(state: Record, mac: int, vlan: int, hint: int) -> int:
+    """Or `NO_SLOT`. It leaves no trace."""
+    return (
+        hint
+        if is_link_of(item(state.hosts, hint), mac, vlan)
+        else table.find(state.host_table, link_key(state, mac, vlan))
+    )
+
+
+@step
+def find_link(state: Record, mac: int, vlan: int, hint: int) -> int:
     key = link_key(state, mac, vlan)
     slot = hint if table.holds(state.host_table, hint, key) else table.find(state.host_table, key)
     if slot == table.NO_SLOT:
@@ -61,7 +75,6 @@ def _find_link(state: Record, mac: int, vlan: int, hint: int) -> int:
         link = item(state.hosts, slot)
         link.is_link, link.mac = True, mac
         link.address.high = link.address.low = link.claimed.high = link.claimed.low = 0
-    hear(state, slot)
     return slot
 
 
@@ -73,6 +86,9 @@ def _add(state: Record, key: int, vlan: int) -> int:
     host.next_hop = host.gateway = host.pusher = 0
     host.is_link = host.own = host.routes = host.draws = host.pushes_several = host.is_observed = False
     host.names = host.untold_names = host.names_told = host.told = 0
+    host.claimant = host.conflicts = host.roles = host.besieged = host.probed = host.steps = host.askers = 0
+    host.subnet_changes = host.hops = host.subnet = host.polled = host.twinned = host.addresses = 0
+    host.is_counted = host.is_proved = False
     host.binding, host.vlan, host.born = UNBOUND, vlan, state.clock.now
     state.vlans_since[vlan & 0xFFF] = item(state.vlans_since, vlan & 0xFFF) or state.clock.now
     _make_device(state, host)
@@ -87,11 +103,16 @@ def _make_device(state: Record, host: Record) -> None:
 
 @inlined
 def hear(state: Record, slot: int) -> None:
-    """A host that is still sending some seconds after it appeared is known: forged sources do not come back."""
     host = item(state.hosts, slot)
     if not host.heard:
         host.first_second = state.clock.second
     host.heard = state.clock.now
+
+
+@inlined
+def settle(state: Record, slot: int) -> None:
+    """A host that is still sending some seconds after it appeared is known. Not for a packet of a flood."""
+    host = item(state.hosts, slot)
     if host.born and state.clock.now - host.born >= _SETTLED_SECONDS:
         know(state, slot)
 
@@ -110,6 +131,7 @@ def bind(state: Record, host: Record, link: Record, binding: int) -> None:
     if host.mac != link.mac:
         release(state, host)
         host.mac = link.mac
+        link.addresses += binding == LIKELY and is_ipv4(host.address) and link.addresses < 255
     host.binding, host.used = max(wide(host.binding), binding), now
     if binding != LIKELY and binding != BOUND and not (binding == ASSERTED and now - link.seeking <= LEASE_SECONDS):
         return

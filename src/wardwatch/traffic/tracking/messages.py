@@ -11,10 +11,10 @@ import numpy as np
 
 from wardwatch.bits import Bytes, Record, item, keyed, u8, wide
 from wardwatch.jit import inlined, step
-from wardwatch.packets import ARP, TCP, UDP, copy_address
+from wardwatch.packets import ARP, NEW_MAC, TCP, UDP, copy_address
 from wardwatch.protocols.messages import LONGEST_MESSAGE, Protocol
 from wardwatch.traffic import table
-from wardwatch.traffic.tracking import devices
+from wardwatch.traffic.tracking import devices, learning
 from wardwatch.traffic.tracking.state import MESSAGE_BYTES, MESSAGES_AT_ONCE
 
 HOSTS_A_BUDGET = 4
@@ -23,7 +23,7 @@ ALWAYS_ALLOWED = 8
 
 NO_MATCH = -1
 _HINTS = np.full(ARP + 1, 1, np.uint8)  # each transport's bit in `match_hints`
-_HINTS[[TCP, UDP, ARP]] = 2, 4, 8
+_HINTS[[TCP, UDP, ARP, NEW_MAC]] = 2, 4, 8, 16
 _MOST_A_PACKET = 512
 _BYTES_A_PACKET = (1 << 16) + LONGEST_MESSAGE
 
@@ -94,11 +94,11 @@ def add(state: Record, match: int, packet: Record, host: Record, data: Bytes) ->
 
 @inlined
 def _describe_sender(state: Record, message: Record, packet: Record, host: Record) -> None:
-    link = wide(host.link)
-    if not devices.is_link_of(item(state.hosts, link), packet.src_mac, packet.vlan):
-        link = table.find(state.host_table, devices.link_key(state, packet.src_mac, packet.vlan))
+    link = devices.known_link(state, packet.src_mac, packet.vlan, host.link)
     message.is_new_mac = link == table.NO_SLOT
+    # A rogue server has hosts send to it too, so only what it has forwarded makes a MAC a router here.
     message.routes = link != table.NO_SLOT and item(state.hosts, link).routes
+    message.roles = learning.roles_of(state, host)
     message.holder, message.is_new_address = host.mac if host.own else 0, host.heard == 0
     message.link_seconds = state.clock.now - item(state.vlans_since, packet.vlan & 0xFFF)
 

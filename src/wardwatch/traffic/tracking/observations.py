@@ -9,10 +9,11 @@ from wardwatch.packets import is_group, is_ipv4, is_unspecified
 from wardwatch.protocols.names import LONGEST_NAME, NAME_KINDS
 from wardwatch.traffic import table
 from wardwatch.traffic.tracking.devices import LIKELY, link_key
+from wardwatch.traffic.tracking.learning import roles_of
 from wardwatch.traffic.tracking.state import OBSERVATIONS_AT_ONCE
 
-# A observation's kind is one of these, or a kind of name.
-HEARD, USE, END = range(NAME_KINDS, NAME_KINDS + 3)
+# An observation's kind is one of these, or a kind of name.
+HEARD, USE, END, CONFLICT = range(NAME_KINDS, NAME_KINDS + 4)
 HEARD_SECONDS = 120
 
 _MOST_A_PACKET = 8 * (NAME_KINDS + 1)
@@ -67,7 +68,7 @@ def add(state: Record, kind: int, host: Record) -> Record:
     observation.kind, observation.second, observation.vlan = kind, state.clock.second, host.vlan & 0xFFF
     observation.high, observation.low, observation.mac = host.address.high, host.address.low, own_mac(state, host)
     observation.first = observation.last = state.clock.second
-    observation.now = state.clock.now
+    observation.now, observation.roles = state.clock.now, 0
     return observation
 
 
@@ -76,6 +77,7 @@ def _tell(state: Record, slot: int) -> None:
     host = item(state.hosts, slot)
     host.told, host.told_mac, host.names_told = state.clock.now, host.mac if host.own else 0, 0
     observation = add(state, HEARD, host)
+    observation.roles = roles_of(state, host)
     link = _link_of(state, host) if observation.mac else table.NO_SLOT
     if host.heard:
         observation.last -= state.clock.now - host.heard

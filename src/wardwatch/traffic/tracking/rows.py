@@ -7,10 +7,9 @@ from wardwatch.bits import Record, item, wide
 from wardwatch.jit import inlined, step
 from wardwatch.packets import copy_address
 from wardwatch.traffic import features as f
-from wardwatch.traffic.tracking import peers
-from wardwatch.traffic.tracking.contacts import CROWD
-from wardwatch.traffic.tracking.state import MOST_PEERS, PEERS_AT_ONCE, REVIEW_SECONDS, ROWS_AT_ONCE
-from wardwatch.traffic.tracking.windows import caught_up, fade
+from wardwatch.traffic.tracking import origins, peers
+from wardwatch.traffic.tracking.state import CERTAIN, MOST_PEERS, PEERS_AT_ONCE, REVIEW_SECONDS, ROWS_AT_ONCE
+from wardwatch.traffic.tracking.windows import TRAIL_OF, caught_up, fade
 
 LEAST_PATIENCE, MOST_PATIENCE = 240.0, 3600.0
 
@@ -23,20 +22,27 @@ _RETRIES = np.array([3, 15, 150, 10_000], np.float32)
 _MOST_PORTS = np.array([3000, 15_000, 65_536, 65_536], np.float32)
 _MOST_SCANNERS = 8
 """Packets to ever different ports are a flood too when they come faster than that, or from more hosts."""
-_TRAIL_OF = np.array([column.trail for column in f.COLUMNS[: f.COUNTS]])
 
 
 @step
 def emit(state: Record) -> bool:
     """Write the current second's rows. Returns false if the output is full and must be drained before the rest."""
     while state.emitted < state.active_count:
-        if state.row_count == ROWS_AT_ONCE or state.peer_count > PEERS_AT_ONCE - f.TRAILS * MOST_PEERS:
+        if (
+            max(state.row_count, state.explanation_count) == ROWS_AT_ONCE
+            or state.peer_count > PEERS_AT_ONCE - f.TRAILS * MOST_PEERS
+        ):
             return False
         window = item(state.windows, item(state.active, state.emitted))
         state.emitted += 1
         window.listed = False
         if window.evidence or _is_due(state, window) or not state.is_filtering:
             _emit_window(state, window)
+        if window.explanation:
+            explanation = item(state.explanations, state.explanation_count)
+            state.explanation_count += 1
+            explanation.device, explanation.now = window.device, state.clock.now
+            explanation.is_certain, window.explanation = window.explanation == CERTAIN, 0
     state.emitted = state.active_count = 0
     return True
 
@@ -55,14 +61,14 @@ def _emit_window(state: Record, window: Record) -> None:
             _extend_run(state, window, kind)
     if news or is_wanted:
         values = state.values[state.row_count * f.WIDTH :]
-        _write_values(state, window, values)
+        _write_values(window, values)
         for kind in range(f.TRAILS):
             if news >> kind & 1 and (not state.is_filtering or _is_over(state, values, kind, wide(window.role))):
                 is_wanted = True
                 _write_candidate(state, window, kind)
         if is_wanted:
             _write_key(state, window)
-    window.crowd = 0
+    window.held = window.starved = window.held_for = 0
 
 
 @inlined
@@ -113,6 +119,7 @@ def _write_candidate(state: Record, window: Record, kind: int) -> None:
     candidate.row, candidate.patience = state.row_count, _patience(trail)
     candidate.device, candidate.vlan, candidate.trail, candidate.role = window.device, window.vlan, kind, window.role
     candidate.is_local, candidate.peers_start = window.is_local, state.peer_count
+    origins.name_sender(state, candidate, item(window.counts, f.UNKNOWN_PEERS + f.TEN))
     if trail.total >= 2:  # a forged source is heard once, and its one peer is among the parties
         peers.hand_over(state, trail, wide(window.vlan))
     candidate.peers_end = state.peer_count
@@ -122,7 +129,7 @@ def _write_candidate(state: Record, window: Record, kind: int) -> None:
 def _start_afresh(window: Record, kind: int) -> None:
     counts = caught_up(window).counts
     for first in range(0, f.COUNTS, f.SCALES):
-        if item(_TRAIL_OF, first) == kind:
+        if item(TRAIL_OF, first) == kind:
             counts[first + f.RUN] = counts[first + f.RUN - 1] = item(counts, first + 1)
 
 
@@ -139,21 +146,17 @@ def _write_key(state: Record, window: Record) -> None:
 
 
 @inlined
-def _write_values(state: Record, window: Record, values: Floats) -> None:
+def _write_values(window: Record, values: Floats) -> None:
     counts = caught_up(window).counts
     # Whole numbers keep a tree from splitting on the faded remains of one old event.
     for column in range(f.COUNTS):
         values[column] = np.rint(counts[column])
-    values[f.HELD] = values[f.STARVED] = values[f.HELD_FOR] = 0
-    if window.crowd:
-        crowd = item(state.contacts, window.crowd - 1)
-        values[f.HELD], values[f.STARVED] = crowd.held, crowd.starved
-        values[f.HELD_FOR] = state.clock.now - crowd.crowded_since if crowd.held >= CROWD else 0
+    values[f.HELD], values[f.STARVED], values[f.HELD_FOR] = window.held, window.starved, window.held_for
     for s in range(f.SCALES):
         peers, services = values[f.PEERS + s], values[f.SERVICES + s]
         further_ports = _surplus(services, peers)
         retries = min(values[f.UNSOLICITED + s] - values[f.UNFAMILIAR + s], peers * item(_RETRIES, s))
-        held = values[f.HELD]
+        held, served = values[f.HELD], values[f.SERVED + s]
         strangers = min(values[f.UNKNOWN_PEERS + s], values[f.UNFAMILIAR + s])
         scanning = _TRIES_A_PORT * min(further_ports, item(_MOST_PORTS, s)) * np.float32(strangers <= _MOST_SCANNERS)
         excused = retries + scanning
@@ -162,9 +165,9 @@ def _write_values(state: Record, window: Record, values: Floats) -> None:
         values[f.PRESSURE + s] = _surplus(values[f.UNSOLICITED + s], excused)
         values[f.JUNK + s] = _surplus(junk, excused)
         values[f.STRANGERS + s] = strangers
-        values[f.SURPLUS_FLOWS + s] = _surplus(values[f.FLOWS + s], peers + held + scanning)
-        values[f.SURPLUS_SESSIONS + s] = _surplus(values[f.SESSIONS + s], peers + held)
-        values[f.SURPLUS_CONNECTS + s] = _surplus(values[f.MQTT_CONNECTS + s], peers)
+        values[f.SURPLUS_FLOWS + s] = _surplus(values[f.FLOWS + s], peers + held + served + scanning)
+        values[f.SURPLUS_SESSIONS + s] = _surplus(values[f.SESSIONS + s], peers + held + served)
+        values[f.SURPLUS_CONNECTS + s] = _surplus(values[f.MQTT_CONNECTS + s], peers + served)
 
 
 @inlined

@@ -8,7 +8,7 @@ from wardwatch.protocols.session import DICOM, HL7, OTHER, UNDECIDED
 from wardwatch.traffic import features as f
 from wardwatch.traffic import table
 from wardwatch.traffic.flows import BACKWARD, FORWARD
-from wardwatch.traffic.tracking import observations
+from wardwatch.traffic.tracking import learning, observations
 from wardwatch.traffic.tracking.devices import BOUND, LIKELY, link_key
 from wardwatch.traffic.tracking.sessions import ASSOCIATING, ESTABLISHED, IN_USE, NAMED
 from wardwatch.traffic.tracking.windows import caught_up
@@ -208,6 +208,8 @@ def _update(state: Record, conversation: Record, protocol: int, works: bool) -> 
     is_heavy = use.sent >= (_TELL_BYTES if now > use.told or conversation.flow.flags & (FIN | RST) else _BURST_BYTES)
     if is_news or is_heavy or now - use.told >= _TELL_SECONDS:
         use.application = conversation.application or use.application
+        if conversation.flow.directions == _BOTH_WAYS:
+            learning.read_service(state, server, protocol, wide(conversation.port), wide(use.application))
         observation = observations.add(state, observations.USE, client)
         observation.server_high, observation.server_low = server.address.high, server.address.low
         observation.server_mac = observations.own_mac(state, server)

@@ -23,11 +23,21 @@ MAX_USES = 1 << 18
 ROWS_AT_ONCE = OBSERVATIONS_AT_ONCE = 4096
 MESSAGES_AT_ONCE, MESSAGE_BYTES = 1 << 14, 1 << 21
 MAX_MATCHES = 64
+OPENINGS = 1024
 MAX_REASSEMBLIES = 1 << 12
 MAX_SPENDINGS = 1 << 14
 PEER_RING, PEERS_AT_ONCE, MOST_PEERS = 1 << 17, 1 << 15, 2048
 REVIEW_SECONDS = 3600
 """Each active window gives a row at least this often, as a sample of its device's traffic."""
+
+# Whose address a packet's source is.
+OWN = 0
+BORROWED = 1  # another host's, or one of several under which a probe was sent
+TRANSLATED = 2  # that of a router, which has put it in place of the sender's
+COPY = 3  # the same, and the flow was seen before the router too
+
+MAYBE, CERTAIN = 1, 2
+"""Whether a window's evidence has an innocent cause."""
 
 
 def _lined(**fields: Any) -> np.dtype[Any]:
@@ -70,6 +80,30 @@ HOST = _lined(
     pushed=np.int64,  # and when. Of a MAC: when it last did so
     claimed=ADDRESS,  # of a MAC: what it last claimed in that way
     first_second=np.int64,  # when it first sent anything, in seconds since 1970
+    claimant=np.int64,  # the MAC that last claimed the address,
+    claim_time=np.int64,  # in nanoseconds,
+    claim_key=np.int32,  # towards whom,
+    claim_kind=np.uint8,  # and in which way
+    conflicts=np.uint8,  # times in a row that two MACs were seen to have it
+    roles=np.uint16,
+    conflicted=np.uint32,  # when that last was
+    besieged=np.uint32,  # when it last was under a flood from very many strangers
+    prober=np.int32,  # of a router: the host behind it that is going through the link's addresses,
+    probed=np.uint32,  # when it last tried one,
+    target=np.uint32,  # and which. Of any other host: the IPv4 address that it last tried,
+    steps=np.uint8,  # and how many in a row were in order
+    askers=np.uint8,  # hosts that have looked it up of their own accord
+    subnet_changes=np.uint8,  # of a MAC: how often it went back to asking from another subnet,
+    hops=np.uint8,  # and a bit for each initial TTL that its own address has shown one lower
+    subnet=np.uint32,  # of a MAC: the IPv4 address that it last asked from
+    polled=np.uint32,  # when it last came back to a host for the second time,
+    polls=np.uint8,  # and the weight of such hosts in a row
+    twins=np.uint8,  # probes that were sent under another address as well,
+    twin_key=np.uint16,  # the latest of them,
+    twinned=np.uint32,  # and when that was
+    addresses=np.uint8,  # of a MAC: how many it has sent from as if they were its own
+    is_counted=np.bool_,  # of a MAC: whether it has been counted as new,
+    is_proved=np.bool_,  # and whether it has since held a conversation
 )
 _NAME = layout(size=np.uint8, text=(np.uint8, LONGEST_NAME))
 
@@ -98,10 +132,11 @@ OBSERVATION = layout(
     key=np.int64,  # of a service use
     server_high=np.int64,
     server_low=np.int64,
-    server_mac=np.int64,
+    server_mac=np.int64,  # in a conflict, the other MAC
     protocol=np.uint16,
     port=np.uint16,
     application=np.uint8,
+    roles=np.uint16,
     sent=np.int64,
     name=_NAME,
 )
@@ -111,6 +146,27 @@ ACTIVITY = layout(
     second=np.int64,  # of its latest packet
     now=np.int64,
 )
+
+EXPLANATION = layout(
+    # That a device's probes or held connections may have, or do have, an innocent cause.
+    device=np.int64,
+    now=np.int64,
+    is_certain=np.bool_,
+)
+KNOWN_ROLES = layout(address=ADDRESS, mac=np.int64, vlan=np.int32, roles=np.uint16)
+_OPENING = layout(
+    # The first packet of a recent flow.
+    key=np.int64,
+    time=np.int64,
+    src_key=np.int64,
+    src_mac=np.int64,
+    dst_mac=np.int64,
+    seq=np.uint32,
+    source=np.int32,
+    src_port=np.uint16,
+    ttl=np.uint8,
+)
+_NEW_MACS = layout(count=np.float64, now=np.int64)
 
 _MATCH = layout(
     # A `protocols.messages.Match`.
@@ -172,13 +228,16 @@ _CONVERSATION = layout(
     next_seq=(np.uint32, 2),
     last_ack=(np.uint32, 2),
     peer_key=np.int64,
-    opened=np.int64,
-    owed_at=np.int64,  # the latest unsolicited packet: when, how large, in which count and direction
+    opened=np.uint32,
+    borrower=np.int32,  # the MAC that sent its first packet under an address that is not its own
+    state=np.uint32,
+    owed_at=np.uint32,  # the latest unsolicited packet: when, how large, in which count and direction
     owed_bytes=np.uint16,
     owed_count=np.uint16,
     port=np.uint16,
-    state=np.uint16,
     owed_direction=np.uint8,
+    origins=np.uint8,  # four bits for each direction
+    scraps=np.uint8,  # tiny segments in a row that the server has not answered
     application=np.uint8,
     use_updated=np.uint16,  # the low bits of the time when its service use was last brought up to date,
     sent=np.uint32,  # and the bytes that the opener has sent since
@@ -199,6 +258,7 @@ PARTIES = layout(
     dst_port=np.uint16,
     protocol=np.uint16,
     varied=np.uint8,
+    origin=np.uint8,  # whether `src` is the sender's own address
 )
 TRAIL = layout(
     # One kind's evidence in one window: whom this second's concerns, and the pace of the run that it is part of.
@@ -225,7 +285,11 @@ WINDOW = _lined(
     counts=(np.float32, -(-COUNTS // BLOCK) * BLOCK),
     since=np.int64,
     content=np.int64,  # a hash of the latest unanswered datagram
-    crowd=np.int32,  # the contact with the most connections open, plus one
+    held=np.uint16,  # the most connections to one service that it has held in this second,
+    starved=np.uint16,
+    held_for=np.int32,
+    explanation=np.uint8,
+    port_votes=np.uint8,  # of a receiver: how firmly `probed_port` is the one that strangers flood
     vlan=np.int32,
     probed_port=np.uint16,
     probed=(ADDRESS, 2),  # the address last tried; on a web port, apart, since browsing does that all the time
@@ -256,6 +320,7 @@ CANDIDATE = layout(
     peers_start=np.int32,  # its part of the batch's peers
     peers_end=np.int32,
     is_local=np.bool_,
+    roles=np.uint16,  # of the suspect
     trail=np.uint8,
     role=np.uint8,
 )
@@ -281,6 +346,9 @@ STATE = layout(
     is_filtering=np.bool_,  # whether to write only reviews, and candidates that pass their ceilings
     peer_ring=(PEER, PEER_RING),
     peers=(PEER, PEERS_AT_ONCE),
+    explanations=(EXPLANATION, ROWS_AT_ONCE),
+    openings=(_OPENING, OPENINGS),
+    new_macs=(_NEW_MACS, 4096),  # by VLAN: those that have held no conversation
     activities=(ACTIVITY, 3 * MAX_FLOWS),  # every flow may end at once
     follows_activity=np.bool_,
     messages=(MESSAGE, MESSAGES_AT_ONCE),
@@ -305,6 +373,11 @@ STATE = layout(
     candidate_count=np.int64,
     observation_count=np.int64,
     activity_count=np.int64,
+    explanation_count=np.int64,
+    origins=(np.uint8, 2),  # of the source and the destination of the packet in hand
+    leasing=np.int64,  # when DHCP was last seen
+    besieged=np.int64,  # when any host last was
+    mac_flooded=np.int64,
     peer_count=np.int64,
     peer_serial=np.int64,
     match_count=np.int64,

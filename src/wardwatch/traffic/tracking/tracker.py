@@ -9,16 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch import packets as p
+from wardwatch import roles
 from wardwatch.bits import Bytes, Record, Records, item
 from wardwatch.jit import inlined, kernel, step
 from wardwatch.protocols.messages import Messages, Protocol
 from wardwatch.traffic import flows
 from wardwatch.traffic.features import WIDTH
 from wardwatch.traffic.tracking import (
-    claims,
     contacts,
     conversations,
     devices,
+    learning,
+    lookups,
     messages,
     observations,
     prefetching,
@@ -50,6 +52,7 @@ class Rows(NamedTuple):
     observations: Records = np.empty(0, limits.OBSERVATION)  # for the inventory
     peers: Records = np.empty(0, limits.PEER)  # of the candidates
     activities: Records = np.empty(0, limits.ACTIVITY)
+    explanations: Records = np.empty(0, limits.EXPLANATION)
     messages: Mapping[Protocol[Any], Messages] = {}  # for each protocol that has any
 
     def kept(self) -> "Rows":
@@ -79,7 +82,7 @@ class Tracker:
             one = self._state[f"{name}_table"]
             one["capacity"], one["review_seconds"] = 1 << (slots - 1).bit_length(), review_seconds
             one["withheld"] = one["capacity"] - slots
-        self._protocols = protocols
+        self._protocols, self._roles = protocols, list[Records]()
         messages.follow(self._state, protocols)
 
     def skip_below(self, ceilings: NDArray[np.float32]) -> None:
@@ -89,6 +92,15 @@ class Tracker:
     def follow_activity(self, is_wanted: bool) -> None:
         """Whether to report for how long each service use goes on."""
         self._state["follows_activity"] = is_wanted
+
+    def restore(self, hosts: Iterable[tuple[int | None, str | None, str, Iterable[str]]]) -> None:
+        """Take up, before the next batch, hosts by VLAN, MAC and address, with their roles. Any thread may."""
+        known = [
+            (p.address_halves(address), int((mac or "0").replace(":", ""), 16), vlan or 0, roles.mask_of(names))
+            for vlan, mac, address, names in hosts
+        ]
+        if known:
+            self._roles.append(np.array(known, limits.KNOWN_ROLES))
 
     def rows(self, batches: Iterable[p.Batch], gather: int = 0) -> Iterator[Rows]:
         """Rows come when there is no room for more, and after each batch or else after each `gather` packets."""
@@ -116,6 +128,8 @@ class Tracker:
 
     def _feed(self, batch: p.Batch, gather: int, is_end: bool) -> Iterator[Rows]:
         at, done = 0, False
+        while self._roles:
+            _restore(self._states, self._roles.pop())
         while not done:
             at, done = _track(self._states, batch.data, batch.packets, at, batch.until, gather, is_end)
             if not done:
@@ -142,6 +156,7 @@ class Tracker:
             take("observations", "observation_count"),
             take("peers", "peer_count"),
             take("activities", "activity_count"),
+            take("explanations", "explanation_count"),
             {self._protocols[at]: Messages(whole[numbers == at].view(sent.dtype), data) for at in present},
         )
 
@@ -161,7 +176,7 @@ def _track(
         if not _is_lookup(packet):
             conversations.read_packet(state, data, packet)
         elif not packet.marks & p.DUPLICATE:
-            claims.read_lookup(state, data, packet)
+            lookups.read(state, data, packet)
         at += 1
     state.gathered += at - first
     done = at == len(packets) and (not is_end or (rows.emit(state) and observations.sweep(state)))
@@ -170,6 +185,11 @@ def _track(
     if done and state.clock.now and until // p.SECOND > state.clock.second:
         done = _turn(state, until)
     return at, done
+
+
+@kernel
+def _restore(states: Records, known: Records) -> None:
+    learning.restore(states[0], known)
 
 
 @inlined

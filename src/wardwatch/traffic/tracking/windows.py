@@ -7,7 +7,7 @@ from wardwatch.bits import Record, item, keyed, wide
 from wardwatch.jit import LINE, inlined, prefetch, step
 from wardwatch.packets import are_neighbours, copy_address, same_address
 from wardwatch.traffic import table
-from wardwatch.traffic.features import COUNTS, FADE_SECONDS, LOAD, SCALES, SENDER, TRAILS
+from wardwatch.traffic.features import COLUMNS, COUNTS, FADE_SECONDS, LOAD, SCALES, SENDER, TRAILS
 from wardwatch.traffic.tracking import peers, scales
 from wardwatch.traffic.tracking.state import REVIEW_SECONDS, TRAIL, WINDOW
 
@@ -20,6 +20,7 @@ _STEP_BITS = 9
 _STEPS = 1 << _STEP_BITS
 _FADE: NDArray[np.float32] = np.exp(-np.arange(_STEPS)[:, None] / FADE_SECONDS).astype(np.float32).ravel()
 _LONG_FADE: NDArray[np.float32] = np.exp(-np.arange(_STEPS)[:, None] * _STEPS / FADE_SECONDS).astype(np.float32).ravel()
+TRAIL_OF = np.array([column.trail for column in COLUMNS[:COUNTS]])
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
@@ -100,7 +101,8 @@ def _wake(state: Record, host: Record, slot: int) -> None:
 def _clear(window: Record, host: Record, role: int, now: int) -> None:
     window.since = window.reviewed = now
     window.device, window.role, window.vlan = host.device, role, host.vlan
-    window.last = window.crowd = window.content = window.probed_port = 0
+    window.last = window.content = window.probed_port = window.port_votes = window.explanation = 0
+    window.held = window.starved = window.held_for = 0
     window.probed[0].high = window.probed[1].high = -1
     for kind in range(TRAILS):
         item(window.trails, kind).seen = item(window.trails, kind).latest_peer = 0
@@ -177,6 +179,7 @@ def note(state: Record, window: Record, kind: int, packet: Record, is_answer: bo
     copy_address(parties.src, src)
     copy_address(parties.dst, dst)
     parties.src_mac = packet.dst_mac if is_answer else packet.src_mac
+    parties.origin = item(state.origins, is_answer)
     parties.src_port, parties.dst_port, parties.protocol = src_port, dst_port, packet.protocol
 
 
@@ -198,3 +201,13 @@ def _overturns(trail: Record, peer: Record, leader: Record, weight: float) -> bo
 def withdraw(window: Record, kind: int, weight: float) -> None:
     """Take back evidence that was noted in this second."""
     item(window.trails, kind).parties.weight -= weight
+
+
+@step
+def forget(window: Record, kind: int) -> None:
+    """All its evidence of one kind has turned out to have an innocent cause."""
+    for column in range(COUNTS):
+        if item(TRAIL_OF, column) == kind:
+            window.counts[column] = 0
+    item(window.trails, kind).latest_peer = 0
+    window.evidence &= ~(1 << kind)

@@ -1,0 +1,351 @@
+"""Infrastructure that looks like an attack, and attacks that look like someone else's."""
+
+from random import Random
+
+import pytest
+
+from tests import attacks
+from tests import link_services as services
+from tests.attacks import ATTACKER, ROUTER, VICTIM
+from tests.frames import (
+    ACK,
+    ARP,
+    BROADCAST,
+    RST,
+    SYN,
+    Connection,
+    arp,
+    arp_reply,
+    arp_request,
+    ethernet,
+    icmp_frame,
+    in_order,
+    ip_frame,
+    mac_of,
+    tcp_frame,
+    udp_frame,
+    write_pcap,
+)
+from wardwatch import load_model
+from wardwatch.incidents import NOBODY, Incident
+from wardwatch.sensor.pipeline import Sensor
+from wardwatch.traffic.stream import Stream
+
+MONITOR, REMOTE, OTHER_MAC = "10.0.0.20", "10.7.0.5", "02:00:00:00:00:99"
+ROUTED = {"src_mac": mac_of(ROUTER), "ttl": 60}
+CONNECT = b"\x10\x0d\x00\x04MQTT\x04\x02\x00\x3c\x00\x01a"
+
+
+@pytest.fixture
+def run(tmp_path):
+    class Run:
+        def __init__(self, *frames, devices=(), chunk_bytes=1 << 20):
+            stream = Stream([write_pcap(tmp_path / "test.pcap", in_order(*frames))], chunk_bytes)
+            sensor = Sensor(stream, load_model())
+            sensor.restore(devices, {})
+            self.events = list(sensor.events())
+            self.incidents = [one for one in self.events if isinstance(one, Incident) and one.state == "closed"]
+            self.notices = [one for one in self.events if not isinstance(one, Incident)]
+            self.devices = sensor.inventory.changed(everything=True)
+
+        def roles(self, address):
+            return {role for one in self.devices if address in one.addresses for role in one.roles}
+
+    return Run
+
+
+def looked_up(asker, owner, at=0.0, mac=None):
+    return [(at, arp_request(asker, owner)), (at + 0.001, arp_reply(owner, asker, src_mac=mac))]
+
+
+def fetched(client, server, at=0.0, port=80, client_port=50000, **link):
+    request = Connection(client, server, port, client_port, at, **link).open().send(b"GET / HTTP/1.0\r\n\r\n")
+    return request.reply(b"HTTP/1.0 200 OK\r\n\r\n" + bytes(200)).close().frames
+
+
+def routing(at=0.0):
+    outward = tcp_frame(MONITOR, "93.1.1.1", 50001, 443, SYN, dst_mac=mac_of(ROUTER))
+    return [*looked_up(MONITOR, ROUTER, at), (at + 0.1, outward), *fetched(MONITOR, ROUTER, at + 0.2)]
+
+
+def at_work(address, until=200):
+    return in_order(
+        looked_up(address, VICTIM), *(fetched(address, VICTIM, at, client_port=2000 + at) for at in range(1, until, 5))
+    )
+
+
+def lookups(asker, hosts, at=5.0, gap=0.2, subnet="10.0.0", **link):
+    return [(at + turn * gap, arp_request(asker, f"{subnet}.{host}", **link)) for turn, host in enumerate(hosts)]
+
+
+def test_a_routers_lookups_are_no_scan_and_it_is_still_a_router_after_a_restart(run):
+    first = run(routing(), lookups(ROUTER, range(30, 250)))
+    assert (first.events, first.roles(ROUTER)) == ([], {"router"})
+    assert run(lookups(ROUTER, range(30, 250)), devices=first.devices).events == []
+    assert [one.attacker for one in run(lookups(ROUTER, range(30, 250))).incidents] == [ROUTER]
+
+
+@pytest.mark.parametrize("subnets", [2, 9])
+def test_a_gateway_to_several_subnets_is_known_by_its_broadcasts(run, subnets):
+    hosts = Random(0).sample(range(10, 250), 200)
+    each = (lookups(f"10.{n}.0.2", hosts, n / 100, subnet=f"10.{n}.0", src_mac=OTHER_MAC) for n in range(subnets))
+    assert run(*each).events == []
+
+
+def test_so_is_a_gateway_that_many_ask_for(run):
+    asked = [(20 + n, arp_request(f"10.0.0.{n}", ROUTER)) for n in range(2, 9)]
+    assert run(asked, lookups(ROUTER, Random(0).sample(range(10, 250), 200))).events == []
+
+
+def test_a_sweep_through_a_router_is_its_senders(run):
+    live = [(5 + host / 5, icmp_frame(REMOTE, f"10.0.0.{host}", 8, sequence=host, **ROUTED)) for host in range(2, 12)]
+    (scan,) = run(routing(), live, lookups(ROUTER, range(12, 255), at=7.4)).incidents
+    assert (scan.family, scan.attacker) == ("scan", REMOTE)
+
+
+def polling(live, dead, period, rounds):
+    frames = []
+    for at in range(0, rounds * period, period):
+        frames += lookups(MONITOR, range(30 + live, 30 + live + dead), at + 3, gap=0.02)
+        for host in range(30, 30 + live):
+            frames += fetched(MONITOR, f"10.0.0.{host}", at + host / 100, client_port=3000 + at)
+    return frames
+
+
+@pytest.mark.parametrize(("live", "dead", "period"), [(40, 80, 60), (0, 100, 20), (100, 120, 300)])
+def test_a_poller_is_no_scanner(run, live, dead, period):
+    frames = polling(live, dead, period, rounds=4)
+    assert run(frames).events == run(frames, chunk_bytes=3000).events == []
+    assert run(frames).roles(MONITOR) <= {"poller"}
+
+
+def test_a_single_round_is_a_sweep_and_is_announced_when_no_second_comes(run):
+    (scan,) = run(polling(0, 100, 60, rounds=1), at_work("10.0.0.21", until=900)).incidents
+    assert scan.attacker == MONITOR
+    assert 300 < (scan.opened - scan.first_seen).total_seconds() < 340
+
+
+def test_a_wide_sweep_is_announced_within_seconds(run):
+    (scan,) = run(attacks.sweep(), at_work(MONITOR)).incidents
+    assert (scan.opened - scan.first_seen).total_seconds() < 8
+
+
+def test_a_poller_that_scans_is_caught(run):
+    found = run(polling(40, 80, 60, rounds=4), attacks.port_scan(at=200, attacker=MONITOR))
+    assert ([one.attacker for one in found.incidents], found.roles(MONITOR)) == ([MONITOR], {"poller"})
+
+
+@pytest.mark.parametrize("gap", [2, 0.001])
+def test_a_dhcp_server_may_check_addresses_but_not_sweep_them(run, gap):
+    server, hosts = "10.0.0.2", range(50, 250)
+    leases = [
+        (time + (time > 0), frame)
+        for host in hosts
+        for time, frame in services.lease(0, host, {"server": server, "routers": [ROUTER]})
+    ]
+    per_lease = len(leases) // len(hosts)
+    leases = [(5 + number // per_lease * gap + time, frame) for number, (time, frame) in enumerate(leases)]
+    assert "scan" not in {one.family for one in run(leases, lookups(server, hosts, 5.0005, gap)).incidents}
+    later = run(leases[:per_lease], lookups(server, hosts, 100, gap))
+    assert [(one.family, one.attacker) for one in later.incidents] == [("scan", server)]
+
+
+def announced(address, mac, at, times=5, gap=1.0):
+    return [(at + turn * gap, arp_request(address, address, src_mac=mac)) for turn in range(times)]
+
+
+def served_by(address, mac, at, port=4000):
+    return looked_up(MONITOR, address, at, mac) + fetched(
+        MONITOR, address, at + 0.1, client_port=port, macs=(None, mac)
+    )
+
+
+@pytest.mark.parametrize("count", [1, 6, 40])
+def test_a_failover_and_its_return_are_no_spoofing(run, count):
+    nodes, frames = ("10.0.0.3", "10.0.0.4"), []
+    for turn in range(4):
+        for address in (f"10.0.0.{100 + n}" for n in range(count)):
+            mac, at = mac_of(nodes[turn % 2]), 10 + 40 * turn
+            frames += announced(address, mac, at, times=6 * bool(turn))
+            frames += served_by(address, mac, at + 2, 4000 + turn) + served_by(address, mac, at + 20, 4100 + turn)
+    assert run(frames, *map(at_work, nodes)).events == []
+
+
+@pytest.mark.parametrize("virtual", ["00:00:5e:00:01:07", "00:00:0c:07:ac:01"])
+def test_routers_that_greet_from_a_shared_mac_keep_their_own_addresses(run, virtual):
+    greetings = [
+        (at, ip_frame("10.0.0.3", "224.0.0.18", 112, bytes(20), src_mac=virtual, ttl=255)) for at in range(200)
+    ]
+    own = announced("10.0.0.3", mac_of("10.0.0.3"), 50, times=20)
+    found = run(greetings, own, at_work("10.0.0.3"), announced(ROUTER, virtual, 9, times=60, gap=3))
+    assert (found.events, found.roles("10.0.0.3")) == ([], {"failover"})
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3, 4, 5, 6, 7), (1, 3, 5, 7, 0, 2, 4, 6)])
+def test_a_bond_is_no_spoofing(run, order):
+    macs = mac_of(VICTIM), OTHER_MAC
+    told = [
+        (at + turn / 10_000, arp_reply(VICTIM, f"10.0.0.{30 + client}", src_mac=macs[client % 2]))
+        for at in range(3, 200, 2)
+        for turn, client in enumerate(order)
+    ]
+    assert run(told, at_work(MONITOR)).events == []
+
+
+def answered_by_both(addresses, macs):
+    return [
+        frame
+        for turn in range(30)
+        for mac, delay in zip(macs, (0, 0.001), strict=True)
+        for frame in served_by(addresses[turn % len(addresses)], mac, 7 * turn + delay, 4000 + turn + 100 * bool(delay))
+    ]
+
+
+def test_two_interfaces_on_one_link_are_nothing(run):
+    assert run(answered_by_both((VICTIM, "10.0.0.10"), (mac_of(VICTIM), OTHER_MAC))).events == []
+
+
+def defended():
+    claims = [(at, arp_request(VICTIM, MONITOR, src_mac=OTHER_MAC)) for at in range(0, 100, 2)]
+    return claims + announced(VICTIM, mac_of(VICTIM), 0.01, times=50, gap=2)
+
+
+@pytest.mark.parametrize("frames", [answered_by_both((VICTIM,), (mac_of(VICTIM), OTHER_MAC)), defended()], ids=len)
+def test_two_macs_with_one_address_are_a_conflict_that_names_both(run, frames):
+    (notice,) = run(frames).events
+    assert (notice.kind, notice.device) == ("address_conflict", VICTIM)
+    assert mac_of(VICTIM) in notice.reason
+    assert OTHER_MAC in notice.reason
+
+
+def test_one_that_answers_for_a_neighbour_and_relays_is_a_forger(run):
+    frames = looked_up(ATTACKER, MONITOR) + looked_up(MONITOR, VICTIM) + looked_up(MONITOR, VICTIM, 1, mac_of(ATTACKER))
+    for at in range(2, 30):
+        frames.append((at, udp_frame(MONITOR, VICTIM, 4000, 4000, b"%d" % at, dst_mac=mac_of(ATTACKER))))
+        frames.append((at + 0.001, udp_frame(MONITOR, VICTIM, 4000, 4000, b"%d" % at, src_mac=mac_of(ATTACKER))))
+    assert [(one.family, one.attacker_mac) for one in run(frames).incidents] == [("spoofing", mac_of(ATTACKER))]
+
+
+@pytest.mark.parametrize("rewrites", [False, True])
+def test_a_wifi_bridge_may_repeat_its_guests(run, rewrites):
+    frames = looked_up("10.0.0.5", ROUTER)
+    for turn in range(600):
+        guest = f"10.0.0.{50 + turn % 60}"
+        repeated = arp(1, guest, ROUTER, mac_of("10.0.0.5") if rewrites else None)
+        frames.append((1 + turn / 7, arp_request(guest, ROUTER)))
+        frames.append((1.03 + turn / 7, ethernet(repeated, ARP, mac_of("10.0.0.5"), BROADCAST)))
+    assert run(frames).events == []
+
+
+def test_one_garbled_frame_accuses_nobody(run):
+    frames = in_order(*(at_work(f"10.0.0.{host}", until=40) for host in (20, 21)))
+    random, originals = Random(0), [arp_reply(MONITOR, VICTIM), arp_request(MONITOR, VICTIM), frames[-1][1]]
+    for original in originals:
+        for place in (11, 27, 29, 31, 47, random.randrange(42)):
+            garbled = bytearray(original.ljust(48))
+            garbled[place] ^= 1
+            assert run(frames, [(20.5, bytes(garbled))]).events == []
+
+
+def probes(source, at=50, **link):
+    return [
+        (at + port / 100, tcp_frame(source, VICTIM, 40000, 1000 + port, SYN, seq=port + 1, **link))
+        for port in range(200)
+    ]
+
+
+@pytest.mark.parametrize("ttl", [64, 47])
+@pytest.mark.parametrize("quiet_since", [200, 5])
+def test_a_scan_under_a_borrowed_address_is_its_macs(run, ttl, quiet_since):
+    at = 50 if quiet_since > 50 else 2500
+    (scan,) = run(at_work(MONITOR, quiet_since), probes(MONITOR, at, src_mac=OTHER_MAC, ttl=ttl)).incidents
+    assert (scan.attacker, scan.attacker_mac, scan.claimed, scan.forged_source) == (NOBODY, OTHER_MAC, MONITOR, True)
+    assert scan.attacker_device.id == f"0/{OTHER_MAC}"
+
+
+def test_a_flood_under_a_borrowed_address_is_its_macs(run):
+    syns = [
+        (50 + n / 1000, tcp_frame(MONITOR, VICTIM, 9000 + n, 80, SYN, src_mac=mac_of(ATTACKER))) for n in range(3000)
+    ]
+    (flood,) = run(at_work(MONITOR), looked_up(ATTACKER, VICTIM), syns).incidents
+    assert (flood.attacker, flood.forged_source) == (ATTACKER, True)
+    assert MONITOR not in {end.address for end in flood.evidence.endpoints}
+
+
+@pytest.mark.parametrize("decoys", [("10.0.0.20", "10.0.0.21"), ("8.1.1.1", "9.1.1.1", "10.0.0.200")])
+@pytest.mark.parametrize("ttl", [64, 47])
+def test_decoys_are_one_scan(run, decoys, ttl):
+    sources = enumerate((*decoys, ATTACKER))
+    scans = (probes(one, 50 + turn / 1000, src_mac=mac_of(ATTACKER), ttl=ttl) for turn, one in sources)
+    (scan,) = run(at_work("10.0.0.20"), at_work("10.0.0.21"), looked_up(ATTACKER, VICTIM), *scans).incidents
+    assert (scan.attacker, scan.attacker_mac, scan.forged_source) == (ATTACKER, mac_of(ATTACKER), True)
+
+
+def test_a_translated_scan_is_the_inner_hosts_or_nobodys(run):
+    outer = probes(ROUTER, 50.0002, ttl=63)
+    both = run(looked_up(ROUTER, VICTIM), probes(REMOTE, dst_mac=mac_of(ROUTER), vlans=(7,)), outer)
+    assert [one.attacker for one in both.incidents] == [REMOTE]
+    (scan,) = run(routing(), outer).incidents
+    assert (scan.attacker, scan.attacker_mac, scan.attacker_device) == (NOBODY, None, None)
+    assert f"behind the router {ROUTER}" in scan.reason
+
+
+@pytest.mark.parametrize("within", [1, 60])
+def test_working_clients_behind_one_address_hold_nothing(run, within):
+    def client(number, publishes):
+        link = Connection(
+            REMOTE, VICTIM, 1883, 9000 + number, number * within / 400, macs=(mac_of(ROUTER), None), ttl=60
+        )
+        link.open().send(CONNECT).reply(b"\x20\x02\x00\x00")
+        for _ in range(12):
+            link.wait(number % 20 + 1).send(b"\x30\x04\x00\x01t1" if publishes else b"\xc0\x00")
+        return link.frames
+
+    assert run(*(client(number, True) for number in range(400))).events == []
+    assert "slow_dos" in {one.family for one in run(*(client(number, False) for number in range(400))).incidents}
+
+
+@pytest.mark.parametrize("by_client", [True, False])
+def test_connections_opened_at_once_and_held_in_silence(run, by_client):
+    held = (Connection(ATTACKER, VICTIM, 2575, 9000 + n, n / 250).open().wait(20).close(by_client) for n in range(200))
+    assert ("slow_dos", ATTACKER) in {
+        (one.family, one.attacker) for one in run(*(one.frames for one in held)).incidents
+    }
+
+
+@pytest.mark.parametrize("rate", [50, 600])
+def test_requests_are_a_flood_only_if_they_are_not_served(run, rate):
+    assert run(*(fetched(MONITOR, VICTIM, n / rate, client_port=2000 + n) for n in range(3000))).events == []
+    unserved = (Connection(MONITOR, VICTIM, 80, 2000 + n, n / rate).open().send(b"GET /").reset() for n in range(3000))
+    assert [one.family for one in run(*(one.frames for one in unserved)).incidents] == ["flood"]
+
+
+@pytest.mark.parametrize("to", ["224.0.0.251", MONITOR])
+def test_many_answers_to_one_question_are_no_flood(run, to):
+    question = [(0, udp_frame(MONITOR, "224.0.0.251", 5353, 5353, bytes(40)))]
+    answers = [
+        (0.02 + n / 1000, udp_frame(f"10.0.{n // 200}.{30 + n % 200}", to, 5353, 5353, bytes(400))) for n in range(300)
+    ]
+    assert run(question, answers).events == []
+
+
+@pytest.mark.parametrize("flags", [SYN | ACK, RST | ACK])
+def test_a_floods_victim_does_not_flood_back_when_packets_are_lost(run, flags):
+    random = Random(0)
+    answers = [
+        (n / 5000 + 1e-5, tcp_frame(VICTIM, ATTACKER, 80, 1024 + n, flags, ack=n * 7919 + 1)) for n in range(20_000)
+    ]
+    frames = [one for one in attacks.syn_flood(seconds=4, rate=5000) + answers if random.random() > 0.2]
+    assert [(one.attacker, one.victim) for one in run(frames).incidents] == [(ATTACKER, VICTIM)]
+
+
+@pytest.mark.parametrize("is_answered", [False, True])
+def test_a_short_flood_from_forged_sources(run, is_answered):
+    random, frames = Random(0), []
+    for n in range(150):
+        source = ".".join(str(random.randrange(11, 100)) for _ in range(4))
+        frames.append((n / 2000, tcp_frame(source, VICTIM, 3000 + n, 104, SYN, src_mac=OTHER_MAC)))
+        answer = tcp_frame(VICTIM, source, 104, 3000 + n, SYN | ACK, ack=1, dst_mac=mac_of(ROUTER))
+        frames += [(n / 2000 + 1e-4, answer)] * is_answered
+    (flood,) = run(frames).incidents
+    assert (flood.family, flood.victim, flood.attacker, flood.attacker_mac) == ("flood", VICTIM, NOBODY, OTHER_MAC)
