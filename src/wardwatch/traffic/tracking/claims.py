@@ -29,6 +29,7 @@ from wardwatch.traffic.tracking.windows import NEVER, count, count_again, forget
 ANSWER_SECONDS = 5
 _MOST_TRIES = 6  # after which any stack gives up on a neighbour
 _MOST_ANNOUNCEMENTS = 8  # of a new address or a failover
+_MOST_CREDIT = 6
 GONE_SECONDS = 300
 _DRAINING_SECONDS, _FAILOVER_SECONDS, _TAKEOVER_SECONDS = 3, 15, 60
 _ABANDONED_SECONDS = 1800
@@ -71,6 +72,7 @@ def read(state: Record, host: Record, link: Record, packet: Record, mac: int, as
         return unclaimed  # proxy ARP, for a host that others answer for too
     if asked and not (host.own and host.mac == mac):
         contacts.renew(state, link.mac, packet.src_key, contacts.ANSWER)
+        link.answers = min(link.answers + 2, _MOST_CREDIT)
     is_defence = host.claimant not in (0, mac) and _follow_other(state, host, link, packet, mac, kind)
     host.claimant, host.claim_time, host.claim_key, host.claim_kind = mac, packet.time, packet.dst_key >> 32, kind
 
@@ -93,6 +95,8 @@ def read(state: Record, host: Record, link: Record, packet: Record, mac: int, as
         count_again(window_of(state, link, f.SENDER), f.ADDRESSES, unclaimed)
     if usurps and asked:
         link.pushed = state.clock.now  # which matters only if it then relays
+    elif kind == _PUSH and link.answers:  # mostly it is asked, so the mirror port has lost the question
+        link.answers -= 1
     elif not _is_harmless(host, link, packet, mac, kind, usurps, is_defence):
         _count_evidence(state, host, link, packet, kind, usurps, unclaimed)
     return unclaimed
@@ -123,7 +127,7 @@ def _count_evidence(
     is_covert = pushes or (
         not to_all and contacts.age_of(state, link.mac, packet.src_key, contacts.ANNOUNCEMENT) > GONE_SECONDS
     )
-    # So does a second device with the address, and a mirror port may lose the question that it answers.
+    # So does a second device with the address.
     if not has_another and contacts.age_of(state, link.mac, packet.src_key, contacts.ANSWER) <= _ABANDONED_SECONDS:
         is_covert = False
     if to_all:
@@ -156,6 +160,8 @@ def _follow_other(state: Record, host: Record, link: Record, packet: Record, mac
     other, delay = wide(host.claimant), abs(packet.time - host.claim_time)
     if delay > SECOND or mac != link.mac or are_siblings(state, mac, other):
         return False
+    if host.mac not in (mac, other) and are_siblings(state, host.mac, other):  # of a bond with more than two
+        other = wide(host.mac)
     is_alike, is_same_target = kind == host.claim_kind, packet.dst_key >> 32 == host.claim_key
     if is_alike and kind == _QUESTION and is_same_target and delay < SECOND // 10 and other == host.mac:
         learning.learn(state, link, r.BRIDGE)  # it repeats the owner's question under its own MAC

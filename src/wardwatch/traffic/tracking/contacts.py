@@ -15,6 +15,7 @@ ANSWER, SHARED, SOURCE, SIBLING, QUESTION = range(-13, -8)
 # Bits of a contact's `marks`. They stand for five adjacent counts, in this order.
 SILENT_HOST, NEIGHBOUR, DARK, SILENT_SERVICE, EMPTY = 1, 2, 4, 8, 16
 _MARKS = 5
+_SITE_ADDRESSES = 8
 _STREAK_SECONDS = 12
 _SOONEST_RETURN, _LATEST_RETURN = 8, 3600  # in seconds. Any sooner is a retry
 POLLED = 2
@@ -101,6 +102,9 @@ def host_marks(sender: Record, target: Record, is_web: bool) -> int:
     last = item(sender.probed, is_web)
     near = are_neighbours(last, target) and not same_address(last, target)
     copy_address(last, target)
+    if is_web:  # one site has several neighbouring addresses
+        sender.web_run = min(sender.web_run + 1, _SITE_ADDRESSES) if near else 0
+        near = sender.web_run == _SITE_ADDRESSES
     return SILENT_HOST | NEIGHBOUR if near else SILENT_HOST
 
 

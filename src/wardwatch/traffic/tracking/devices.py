@@ -87,7 +87,7 @@ def _add(state: Record, key: int, vlan: int) -> int:
     host.is_link = host.own = host.routes = host.draws = host.pushes_several = host.is_observed = False
     host.names = host.untold_names = host.names_told = host.told = 0
     host.claimant = host.conflicts = host.roles = host.besieged = host.probed = host.steps = host.askers = 0
-    host.subnet_changes = host.hops = host.subnet = host.polled = host.twinned = host.addresses = 0
+    host.subnet_changes = host.hops = host.subnet = host.polled = host.twinned = host.addresses = host.answers = 0
     host.is_counted = host.is_proved = False
     host.binding, host.vlan, host.born = UNBOUND, vlan, state.clock.now
     state.vlans_since[vlan & 0xFFF] = item(state.vlans_since, vlan & 0xFFF) or state.clock.now

@@ -102,6 +102,7 @@ HOST = _lined(
     twin_key=np.uint16,  # the latest of them,
     twinned=np.uint32,  # and when that was
     addresses=np.uint8,  # of a MAC: how many it has sent from as if they were its own
+    answers=np.uint8,  # of a MAC: a credit for the times that it answered for another address when asked
     is_counted=np.bool_,  # of a MAC: whether it has been counted as new,
     is_proved=np.bool_,  # and whether it has since held a conversation
 )
@@ -289,6 +290,7 @@ WINDOW = _lined(
     starved=np.uint16,
     held_for=np.int32,
     explanation=np.uint8,
+    web_run=np.uint8,  # neighbouring web servers tried in a row
     port_votes=np.uint8,  # of a receiver: how firmly `probed_port` is the one that strangers flood
     vlan=np.int32,
     probed_port=np.uint16,

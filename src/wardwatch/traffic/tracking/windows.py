@@ -101,7 +101,7 @@ def _wake(state: Record, host: Record, slot: int) -> None:
 def _clear(window: Record, host: Record, role: int, now: int) -> None:
     window.since = window.reviewed = now
     window.device, window.role, window.vlan = host.device, role, host.vlan
-    window.last = window.content = window.probed_port = window.port_votes = window.explanation = 0
+    window.last = window.content = window.probed_port = window.port_votes = window.web_run = window.explanation = 0
     window.held = window.starved = window.held_for = 0
     window.probed[0].high = window.probed[1].high = -1
     for kind in range(TRAILS):
