@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -90,6 +91,12 @@ def _fold(context: Any, a: Any, b: Any) -> Any:
 
 
 fold = intrinsic(_fold)
+
+
+@inlined
+def lowest_bit(value: int) -> int:
+    return wide(trailing_zeros(value))
+
 
 SECRET = layout(left=np.int64, right=np.int64)
 

@@ -93,6 +93,7 @@ class Incident:
     sign: str | None = None  # a stable word for what was seen
     basis: Basis | None = None
     forged_source: bool = False  # whether the attacker used an address or a MAC that is not its own
+    succeeded: bool = False  # whether guessing has worked
 
     @property
     def devices(self) -> list[Named]:

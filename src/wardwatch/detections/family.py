@@ -79,6 +79,11 @@ class Family:
     log_label: str | None = None  # a pattern for this family in the labels that public flow logs carry
     counts: Counts | None = None  # for a family that trees find
     detection: type[Detection] | None = None  # for one that is found in protocols' events
+    weighed: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """The detection's signs that a C4.5 tree decides, each with the names and wordings of its findings' `measures`.
+
+    More of a measure must never make a finding look more benign.
+    """
 
     @property
     def modelled(self) -> Counts:

@@ -5,7 +5,11 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
+import numpy as np
+
+from wardwatch.bits import Records
 from wardwatch.incidents import NOBODY, Basis
+from wardwatch.protocols.flows import FLOW_EVENT
 from wardwatch.protocols.messages import Header, Messages, Parsed, Protocol
 
 
@@ -63,6 +67,8 @@ class Finding:
     is_news: bool = True  # if not, it opens no incident and only shows that one goes on
     hold: float = 0  # seconds for which its incident is not announced, since an innocent cause may yet show
     held_for: int = 0  # the tracker's number for the device whose innocence that would be
+    measures: Sequence[float] = ()  # for a sign in its family's `weighed`. Its tree decides whether the finding stands
+    succeeded: bool = False  # whether guessing has worked
     is_weak: bool = False  # an incident of none but these is told as a notice
 
     @classmethod
@@ -88,8 +94,12 @@ class Finding:
 class Events:
     """One batch's events. A protocol's messages are parsed once, however many detections read them."""
 
-    def __init__(self, messages: Mapping[Protocol[Any], Messages], now: int, is_last: bool = False) -> None:
+    def __init__(
+        self, messages: Mapping[Protocol[Any], Messages], now: int, is_last: bool = False, flows: Records | None = None
+    ) -> None:
         self.now, self.is_last = now, is_last
+        self.flows = np.empty(0, FLOW_EVENT) if flows is None else flows
+        """In time order. See `protocols.flows`."""
         self._messages, self._parsed = messages, dict[Protocol[Any], Any]()
 
     def of(self, protocol: Protocol[Parsed]) -> Parsed:
@@ -107,6 +117,8 @@ class Detection:
     """Reads events, and remembers what it needs in bounded memory. No finding may depend on where a batch ends."""
 
     reads: ClassVar[tuple[Protocol[Any], ...]] = ()
+    reads_logs: ClassVar[bool] = False
+    """Whether it also runs on flow logs, which give flow events and DNS, and show no MAC."""
 
     def findings(self, events: Events) -> Iterable[Finding]:
         raise NotImplementedError

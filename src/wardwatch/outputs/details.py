@@ -19,7 +19,7 @@ def details(incident: Incident) -> dict[str, Any]:
         if len(ends) > 1:
             fields[f"{side}_ips"] = [end.address for end in ends]
             fields[f"{side}_macs"] = [end.mac for end in ends if end.mac] or None
-    return fields | {"forged_source": incident.forged_source}
+    return fields | {"forged_source": incident.forged_source, "succeeded": incident.succeeded}
 
 
 def health_fields(health: Health) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import numpy as np
 from wardwatch.bits import Bytes, Record, Records, be16, be32, be64, item, layout, mixed, u8
 from wardwatch.jit import inlined, kernel, step
 from wardwatch.packets import ADDRESS, IPV4, TCP, UDP
+from wardwatch.protocols.labels import after_name, first_label
 from wardwatch.protocols.messages import Match, Messages, Protocol
 
 DNS, NBNS, MDNS, LLMNR = 53, 137, 5353, 5355
@@ -24,7 +25,6 @@ _A, _AAAA, _NB, _ANY = 1, 28, 32, 255
 _REGISTRATIONS = (5, 8, 9, 15)
 _HOST_SUFFIXES = (0x00, 0x20)  # a NetBIOS workstation and file server. The others name groups and roles
 _NETBIOS_LETTERS = 15
-_MOST_POINTERS = 16
 _BYTES_AN_EVENT = 16
 _BROKEN = 1 << 20
 
@@ -132,14 +132,6 @@ def _begin(event: Record, kind: int, name: int) -> None:
 
 
 @inlined
-def after_name(data: Bytes, at: int) -> int:
-    """Past the end of the data, if the name is cut off."""
-    while at < len(data) and 0 < u8(data, at) < 0xC0:
-        at += 1 + u8(data, at)
-    return at + (2 if at < len(data) and u8(data, at) else 1)
-
-
-@inlined
 def _record(data: Bytes, at: int) -> tuple[int, int]:
     """Where a resource record's fixed fields start, and where it ends."""
     fields = after_name(data, at)
@@ -164,19 +156,6 @@ def _add_address(event: Record, data: Bytes, fields: int, service: int) -> bool:
         event.address.high, event.address.low = high, low
     event.addresses |= 1 << (mixed(high, low) >> 20 & 63)
     return True
-
-
-@inlined
-def first_label(data: Bytes, at: int) -> tuple[int, int]:
-    """Where it starts and ends. Those are equal if the name is broken."""
-    for _ in range(_MOST_POINTERS):
-        if at + 2 > len(data):
-            break
-        if u8(data, at) < 0xC0:
-            end = at + 1 + u8(data, at)
-            return (at + 1, end) if end <= len(data) else (0, 0)
-        at = be16(data, at) & 0x3FFF
-    return 0, 0
 
 
 @step

@@ -12,8 +12,8 @@ from wardwatch.bits import Bytes, Records, layout
 from wardwatch.incidents import NOBODY
 from wardwatch.packets import ADDRESS, address_text, mac_text, protocol_name
 
-LONGEST_MESSAGE = 1500
-"""A parser is given at most so many bytes from the start of a message."""
+LONGEST_MESSAGE = 4096
+"""A parser can be given at most so many bytes from the start of a message."""
 
 UNROUTED_TTLS = (1, 64, 128, 255)
 """Those that hosts send with. Any other has been lowered by a router."""
@@ -42,6 +42,11 @@ MESSAGE = layout(
     is_new_mac=np.bool_,
     is_new_address=np.bool_,
     link_seconds=np.int32,
+    flow=np.int64,
+    length=np.int32,
+    from_client=np.bool_,
+    dst_roles=np.uint16,
+    is_translated=np.bool_,
     protocol=np.uint8,  # its position among those that the tracker follows
     start=np.int32,  # where its bytes lie
     end=np.int32,
@@ -70,6 +75,11 @@ class Header(NamedTuple):
     is_new_mac: bool
     is_new_address: bool
     link_seconds: int  # for how long this VLAN has been in view
+    flow: int  # the same for both directions of one connection, and for no other
+    length: int  # of the whole message as it was sent, which may be more than the parser is given
+    from_client: bool  # whether its sender opened the flow, as far as that shows
+    dst_roles: int
+    is_translated: bool  # whether `src` is a router that has put its address in place of the sender's
 
     @staticmethod
     def of(message: np.void) -> "Header":
@@ -82,7 +92,8 @@ class Header(NamedTuple):
     @property
     def sender_mac(self) -> str | None:
         """None if a router may have passed the message on."""
-        return self.src_mac if self.ttl in UNROUTED_TTLS or self.holder == self.src_mac else None
+        is_own = self.holder == self.src_mac and not self.is_translated
+        return self.src_mac if self.ttl in UNROUTED_TTLS or is_own else None
 
     @property
     def is_forged(self) -> bool:
@@ -92,7 +103,7 @@ class Header(NamedTuple):
     @property
     def sender(self) -> str:
         """The address by which the sender may be accused."""
-        return NOBODY if self.is_forged or self.src == "::" else self.src
+        return NOBODY if self.is_forged or self.is_translated or self.src == "::" else self.src
 
 
 class Messages(NamedTuple):
@@ -105,8 +116,10 @@ class Messages(NamedTuple):
 class Match(NamedTuple):
     """How to recognise a protocol. Whatever is given must fit.
 
-    A TCP connection is recognised at the first segment that fits, and is then cut into messages: by a big-endian
-    length in their first `length_bytes`, which counts what follows it, or else after each `terminator`.
+    A TCP connection is recognised at the first segment of either side that fits, and is then cut into messages: by a
+    length field, or else after each `terminator`, or with none at each segment. After a loss, a message with a length
+    is looked for at the start of each segment, by the openings of all its protocol's matches. One that the capture has
+    cut short is given as far as it goes.
     """
 
     transport: int  # from `packets`. ARP stands for probes for a duplicate address and their answers, in IPv6 too
@@ -115,6 +128,15 @@ class Match(NamedTuple):
     offset: int = 0  # at this place in the payload. That of ICMP starts with its type
     length_bytes: int = 0
     terminator: bytes = b"\n"
+    mask: bytes = b""  # the bits of the opening that count, if not all
+    length_at: int = 0
+    is_little_endian: bool = False
+    uncounted: int | None = None  # the bytes that the length leaves out. By default, itself and all before it
+    is_first: bool = (
+        False  # whether only a connection's first data can fit, for an opening that is easily met by chance
+    )
+    most: int = 0  # messages, of both sides together, after which the connection must be recognised anew. 0 is all
+    longest: int = 1500  # bytes of a message that the parser is given, up to `LONGEST_MESSAGE`
 
 
 @dataclass(frozen=True, eq=False)

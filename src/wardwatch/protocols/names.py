@@ -3,7 +3,7 @@
 from wardwatch.bits import Bytes, Record, be16, be32, be64, u8
 from wardwatch.jit import inlined, step
 from wardwatch.packets import is_ipv4
-from wardwatch.protocols.dns import after_name, first_label
+from wardwatch.protocols.labels import after_name, first_label
 from wardwatch.protocols.session import text
 
 NAME_KINDS = 5

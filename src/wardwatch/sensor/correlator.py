@@ -44,6 +44,7 @@ class _Case:
         self.subject: Hashable = None
         self.first, self.last, self.began = finding.first, finding.last, finding.now
         self.hold, self.held_until = finding.hold, finding.now + finding.hold if finding.hold else 0.0
+        self.success: Finding | None = None
         self.local_vlans: set[int | None] = set()
         self.restart(finding)
 
@@ -118,8 +119,9 @@ class _Case:
             protocol=self.protocol or (named.protocol if self.rows else None),
             src_port=self.src_port,
             dst_port=self._port_of(named) if self.rows else self.dst_port,
-            reason=peak.reason if isinstance(peak.reason, str) else peak.reason(),
-            severity=self.family.severity,
+            reason=" ".join(_text(one) for one in (peak, self.success) if one),
+            severity=1 if self.success else self.family.severity,
+            succeeded=bool(self.success),
             escalated=self.escalated,
             evidence=replace(evidence or Evidence(exchanges), endpoints=(*attackers, *victims)),
             sign=peak.sign,
@@ -130,7 +132,12 @@ class _Case:
     def notice(self) -> Notice:
         it, is_of_victim = self.incident("closed"), isinstance(self.peak, RowFinding) and self.peak.is_of_victim
         device, mac = (it.victim, None) if is_of_victim else (it.attacker, it.attacker_mac)
-        reason = f"{it.reason} The device is new, so what is usual for it is still being learned."
+        why = (
+            "The device is new, so what is usual for it is still being learned."
+            if self.rows
+            else "This is weak evidence."
+        )
+        reason = f"{it.reason} {why}"
         return Notice("anomaly", it.first_seen, device, it.vlan, reason, mac)
 
     def _add_pair(self, finding: Finding) -> None:
@@ -171,6 +178,10 @@ def _parties(finding: Finding) -> Iterator[Party]:
         yield from finding.parties
 
 
+def _text(finding: Finding) -> str:
+    return finding.reason if isinstance(finding.reason, str) else finding.reason()
+
+
 def _kept(finding: Finding) -> Finding:
     return finding.kept() if isinstance(finding, RowFinding) else finding
 
@@ -203,6 +214,11 @@ class Correlator:
         subject = family.name, finding.subject or (finding.victim, finding.vlan)
         keys: list[Hashable] = [(family.name, group) for group in groups]
         case = self._find([*keys, subject, *((UNKNOWN.name, group) for group in groups)], finding)
+        if finding.succeeded:  # it opens no incident, and adds its reason to the one that it concerns
+            if case and not case.success and finding.victim in case.parties["victim"]:
+                case.success, self._changed[case.id] = finding, case
+                case.prolong(finding)
+            return
         if not finding.is_news:
             if case and (case.subject == subject or finding.victim in case.parties["victim"]):
                 case.prolong(finding)

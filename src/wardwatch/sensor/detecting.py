@@ -1,28 +1,40 @@
 """Running every family's detection over the protocols' events."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache
 from operator import attrgetter
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from wardwatch.detections import FAMILIES
 from wardwatch.detections.findings import Events, Finding
+from wardwatch.model.agent import THRESHOLD
+from wardwatch.model.detector import Scorer
+from wardwatch.model.file import SHIPPED, load_model
 from wardwatch.traffic.features import SCHEMA
 from wardwatch.traffic.tracking.tracker import Rows
 
 
 class Detections:
-    """Flow logs hold no payload, so nothing runs on them. Give `protocols` to the tracker."""
+    """Give `protocols` to the tracker. By default it runs every family's."""
 
-    def __init__(self, schema: str = SCHEMA) -> None:
-        self._all = {name: one.detection() for name, one in FAMILIES.items() if one.detection and schema == SCHEMA}
+    def __init__(self, schema: str = SCHEMA, families: Collection[str] = FAMILIES) -> None:
+        kinds = ((name, FAMILIES[name].detection) for name in families)
+        self._all = {name: kind() for name, kind in kinds if kind and (schema == SCHEMA or kind.reads_logs)}
         self.protocols = list(dict.fromkeys(protocol for one in self._all.values() for protocol in one.reads))
         self._now = 0
 
-    def findings(self, rows: Rows | None) -> list[Finding]:
-        """In time order. None is the end of input."""
+    def candidates(self, rows: Rows | None) -> Iterator[Finding]:
+        """Before any is weighed. None is the end of input."""
         self._now = rows.now if rows else self._now
-        events = Events(rows.messages if rows else {}, self._now, is_last=rows is None)
-        return sorted((found for one in self._all.values() for found in one.findings(events)), key=attrgetter("now"))
+        events = Events(rows.messages, self._now, flows=rows.flows) if rows else Events({}, self._now, is_last=True)
+        return (found for one in self._all.values() for found in one.findings(events))
+
+    def findings(self, rows: Rows | None) -> list[Finding]:
+        """In time order."""
+        return sorted(filter(_stands, self.candidates(rows)), key=attrgetter("now"))
 
     def learned(self) -> dict[str, Any]:
         return {name: learned for name, one in self._all.items() if (learned := one.learned())}
@@ -30,3 +42,19 @@ class Detections:
     def restore(self, learned: Mapping[str, Any]) -> None:
         for name in learned.keys() & self._all.keys():
             self._all[name].restore(learned[name])
+
+
+def tree_file(family: str, sign: str) -> Path:
+    return SHIPPED.with_name("signs") / f"{family}.{sign}.safetensors"
+
+
+@cache
+def _tree(family: str, sign: str) -> Scorer:
+    return load_model(tree_file(family, sign)).scorers[sign]
+
+
+def _stands(finding: Finding) -> bool:
+    if finding.measures:
+        chances = _tree(finding.family, finding.sign).probabilities(np.array([finding.measures], np.float32))
+        finding.score, finding.basis = chances.item(1), "model"
+    return finding.score > THRESHOLD

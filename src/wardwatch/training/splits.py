@@ -4,6 +4,8 @@ TRAINING_WARDS = range(600)
 """The seeds of the simulated wards that the shipped model is fitted on."""
 LOGGED_TRAINING_WARDS = range(150)
 """Those that the shipped model for flow logs is fitted on."""
+SIGN_WARDS = range(80)
+"""Those that the trees of detections' signs are fitted on."""
 VALIDATION_WARDS = range(1000, 1100)
 """Those that its features and settings were chosen on."""
 TEST_WARDS = range(4000, 4200)

@@ -11,8 +11,8 @@ from tests import frames as f
 from tests.frames import Connection, in_order, write_pcap
 from tests.link_services import heard
 from wardwatch.packets import TCP, UDP, address_text
-from wardwatch.protocols import dhcp, dns
-from wardwatch.protocols.messages import LONGEST_MESSAGE, Match, Protocol, one_by_one
+from wardwatch.protocols import dhcp, dns, flows
+from wardwatch.protocols.messages import Match, Protocol, one_by_one
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.messages import ALWAYS_ALLOWED
 from wardwatch.traffic.tracking.tracker import Tracker
@@ -52,14 +52,55 @@ def test_segment_boundaries_do_not_matter(read, sizes, step):
     for at in range(0, len(stream), step):
         talk.send(stream[at : at + step])
     events, _ = read(talk.reply(b"\0\2ok").frames, Match(TCP, 7000, length_bytes=2))
-    assert [data for _, data in events] == [*(one[:LONGEST_MESSAGE] for one in messages), b"\0\2ok"]
+    assert [data for _, data in events] == [*(one[:1500] for one in messages), b"\0\2ok"]
 
 
-def test_a_lost_segment_costs_only_its_own_message(read):
+def test_a_lost_segment_costs_only_the_rest_of_its_own_message(read):
     talk = Connection(CLIENT, SERVER, 7000).open().send(b"\0\6ab").send(b"cd", lost=True).send(b"ef\0\1g")
     talk.send(b"\0\1h", lost=True).send(b"\0\1i")
     events, _ = read(talk.frames + talk.frames[-1:], Match(TCP, 7000, length_bytes=2))
-    assert [data for _, data in events] == [b"\0\1g", b"\0\1i"]
+    assert [data for _, data in events] == [b"\0\6ab", b"\0\1g", b"\0\1i"]
+
+
+FRAMED = Match(TCP, 0, b"M\x10", 4, 2, mask=b"\xff\xf0", length_at=1, is_little_endian=True, uncounted=0, longest=12)
+
+
+@pytest.mark.parametrize("step", [7, 50, 9000])
+def test_a_connection_is_taken_up_midway_at_a_segment_that_opens_a_message(read, step):
+    messages = [b"." + size.to_bytes(2, "little") + b".M\x13" + bytes(size - 6) for size in (6, 700, 20, 3000, 12)]
+    stream, talk = b"".join(messages), Connection(CLIENT, SERVER, 7000).send(b"the rest of something")
+    for at in range(0, len(stream), step):
+        talk.send(stream[at : at + step])
+    talk.reply(b"\1\1\1 no opening").reply(messages[2])
+    events, _ = read(talk.frames, FRAMED)
+    expected = [*((one[:12], len(one), True) for one in messages), (messages[2][:12], 20, False)]
+    assert [(data, header.length, header.from_client) for header, data in events] == expected
+    assert len({header.flow for header, _ in events}) == 1
+
+
+def test_some_segments_after_each_that_fits_or_only_after_the_first(read):
+    talk = (
+        Connection(CLIENT, SERVER, 7000).open().send(b"ASK 1").reply(b"yes").reply(b"more").send(b"ASK 2").reply(b"no")
+    )
+    for is_first, expected in ((False, [b"ASK 1", b"yes", b"ASK 2", b"no"]), (True, [b"ASK 1", b"yes"])):
+        events, _ = read(talk.frames, Match(TCP, opening=b"ASK", terminator=b"", most=2, is_first=is_first))
+        assert [data for _, data in events] == expected
+
+
+def test_flow_events(tmp_path):
+    talk = Connection(CLIENT, SERVER, 7000).open().send(b"abc").reply(b"de").wait(5).send(b"fg").reply(b"h").close()
+    stream = Stream([write_pcap(tmp_path / "flow.pcap", talk.frames)])
+    events = [
+        (event["kind"], event["sent"].tolist(), event["milliseconds"] // 1000)
+        for rows in Tracker(stream.secret, False, [dns.PROTOCOL]).rows(stream)
+        for event in rows.flows
+    ]
+    assert events == [
+        (flows.BEGAN, [0, 0], 0),
+        (flows.ANSWERED, [3, 2], 0),
+        (flows.TURN, [3, 2], 5),
+        (flows.ENDED, [5, 3], 5),
+    ]
 
 
 def burst(count, source=lambda n: CLIENT, port=lambda n: 40000, **link):

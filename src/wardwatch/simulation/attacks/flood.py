@@ -121,10 +121,15 @@ def short_flood(ward: Ward, start: float) -> Actors:
 
 
 def few_flows_flood(ward: Ward, start: float) -> Actors:
-    """SYNs that nobody answers, from a few ports."""
-    rng, flood = ward.rng, _Flood(ward, start, 300, top=20_000, forged_floor=None, botnet=False)
+    """SYNs or datagrams that nobody answers, from a few ports."""
+    rng, is_udp = ward.rng, ward.rng.chance(0.45)
+    flood = _Flood(ward, start, 1500 if is_udp else 300, top=20_000, forged_floor=None, botnet=False)
     fields = {"sport": rng.choices(ward.ports(rng.count(1, 8)), flood.count), "dport": rng.pick(*_SERVICE_PORTS)}
-    tcp.crafted(ward, flood.times, flood.sources, flood.victim, SYN, **fields)
+    if is_udp:
+        text = Padded(b"", rng.count(1, 1400), "constant")
+        udp(ward, flood.times, flood.sources, flood.victim, rng.count(53, 65_000), text, fields["sport"])
+    else:
+        tcp.crafted(ward, flood.times, flood.sources, flood.victim, SYN, **fields)
     return flood.actors()
 
 

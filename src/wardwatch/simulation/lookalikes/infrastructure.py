@@ -164,7 +164,11 @@ def served_downloads(ward: Ward, start: float) -> Hosts:
     """Many files, each on a connection of its own."""
     rng, (client, server) = ward.rng, ward.pair()
     count, rate = rng.pace((300, 1200), (20, 500), ward.room(start))
-    rng.pick(fetch_plain, fetch)(ward, rng.times(start, count, rate), client, server)
+    times = rng.times(start, count, rate)
+    if rng.chance(0.5):
+        fetch(ward, times, client, server)
+    else:
+        fetch_plain(ward, times, client, server)
     return join([client, server])
 
 

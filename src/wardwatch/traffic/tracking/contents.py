@@ -4,10 +4,11 @@ from wardwatch.bits import Bytes, Record, ahead, wide
 from wardwatch.jit import inlined, step
 from wardwatch.packets import ACK
 from wardwatch.protocols import content
+from wardwatch.protocols.flows import ACCEPTED, REFUSED
 from wardwatch.protocols.session import MQTT, OTHER, SSH
 from wardwatch.traffic import features as f
 from wardwatch.traffic.flows import BACKWARD, FORWARD
-from wardwatch.traffic.tracking import contacts
+from wardwatch.traffic.tracking import contacts, flow_events
 from wardwatch.traffic.tracking.sessions import client_of, count_connects, server_of
 from wardwatch.traffic.tracking.windows import count, count_again, count_both, note, take_back
 
@@ -98,7 +99,10 @@ def _count_logins(state: Record, conversation: Record, packet: Record, direction
             take_back(client, f.CREDENTIALS, contacts.age(state, offer), 1.0)
             offer.worked = True
     count_both(client, server, f.ACCEPTED, findings.accepted > 0)
+    if findings.accepted:
+        flow_events.add(state, conversation, packet, direction, ACCEPTED)
     if findings.refusals:
+        flow_events.add(state, conversation, packet, direction, REFUSED)
         count_both(client, server, f.REFUSALS, findings.refusals)
         if conversation.session.protocol == SSH:  # no refusal is known to be a repeat
             count(client, f.GUESSES, findings.refusals)

@@ -4,12 +4,15 @@ from wardwatch.bits import Bytes, Record, item, wide
 from wardwatch.jit import inlined, prefetch, step
 from wardwatch.packets import ACK, DUPLICATE, GROUP, HEADLESS, LATER_FRAGMENT, SYN, TCP, is_icmp, is_unspecified
 from wardwatch.protocols import content
+from wardwatch.protocols.flows import BEGAN
 from wardwatch.traffic import features as f
 from wardwatch.traffic import flows, table
+from wardwatch.traffic.flows import FORWARD
 from wardwatch.traffic.tracking import (
     attempts,
     datagrams,
     devices,
+    flow_events,
     forwarding,
     learning,
     messages,
@@ -19,8 +22,8 @@ from wardwatch.traffic.tracking import (
     service_uses,
     sessions,
 )
-from wardwatch.traffic.tracking.sessions import CLOSED, CROWDED, ESTABLISHED, PROVEN
-from wardwatch.traffic.tracking.state import COPY
+from wardwatch.traffic.tracking.sessions import CLOSED, CROWDED, ESTABLISHED, OPENED, PROVEN
+from wardwatch.traffic.tracking.state import COPY, TRANSLATED
 from wardwatch.traffic.tracking.windows import caught_up, count_both, window_of
 
 _COPY_SECONDS = 5
@@ -53,9 +56,14 @@ def read_packet(state: Record, data: Bytes, packet: Record) -> None:
         state, packet.dst_key, packet.dst, packet.vlan, item(conversation.hosts, 1 - direction)
     )
     conversation.hosts[direction], conversation.hosts[1 - direction] = source, target
-    if packet.protocol != TCP and not packet.marks & HEADLESS and (is_new or not packet.marks & DUPLICATE):
-        start = packet.payload - _ICMP_HEADER * is_icmp(packet)  # half of which is the message's own
-        _report_datagram(state, packet, item(state.hosts, source), data[start : packet.payload + packet.captured])
+    state.origins[0], state.origins[1] = (
+        sessions.origin(conversation, direction),
+        sessions.origin(conversation, 1 - direction),
+    )
+    is_copy = (packet.marks & DUPLICATE and not is_new) or COPY in (state.origins[0], state.origins[1])
+    reported = state.message_count  # a message tells what was known of its sender before it
+    if packet.protocol != TCP and not packet.marks & HEADLESS and not is_copy:
+        _report_datagram(state, conversation, packet, data, direction)
     devices.hear(state, source)
     item(state.hosts, target).addressed = now
     charged = source
@@ -64,10 +72,11 @@ def read_packet(state: Record, data: Bytes, packet: Record) -> None:
         link = forwarding.read_source(state, item(state.hosts, source), item(state.hosts, target), packet, is_first)
         if is_new:
             _read_origin(state, conversation, packet, source, link, direction)
+            is_copy = state.origins[0] == COPY
+            for message in state.messages[reported : state.message_count]:
+                message.is_translated = state.origins[0] >= TRANSLATED
         charged = link if is_unspecified(packet.src) else sessions.charged(conversation, direction)
-    state.origins[0] = sessions.origin(conversation, direction)
-    state.origins[1] = sessions.origin(conversation, 1 - direction)
-    if (packet.marks & DUPLICATE and not is_new) or COPY in (state.origins[0], state.origins[1]):
+    if is_copy:
         return
 
     sender = window_of(state, item(state.hosts, charged), f.SENDER)
@@ -76,10 +85,15 @@ def read_packet(state: Record, data: Bytes, packet: Record) -> None:
     count_both(sender, receiver, f.BYTES, packet.length)
     if is_new:
         attempts.count_first(state, conversation, packet, sender, receiver, direction)
+        flow_events.admit(state, conversation, packet, sender, receiver)
+        if direction == FORWARD:
+            conversation.state |= OPENED if packet.flags & (SYN | ACK) == SYN else 0
+            flow_events.add(state, conversation, packet, direction, BEGAN)
     payload = data[packet.payload : packet.payload + packet.captured]
     if packet.protocol != TCP:
         if packet.dst_port == learning.DHCP_PORT or packet.src_port == learning.DHCP_PORT:
             learning.read_dhcp(state, item(state.hosts, source), packet, payload)
+        flow_events.read_data(state, conversation, packet, direction, wide(packet.size))
         unsolicited = datagrams.read(state, conversation, packet, payload, sender, receiver, direction, seen)
     elif packet.marks & HEADLESS:
         unsolicited = 0 if conversation.state & PROVEN or not packet.marks & LATER_FRAGMENT else f.STRAY_TCP
@@ -99,8 +113,8 @@ def _read_origin(state: Record, conversation: Record, packet: Record, source: in
     if packet.marks & GROUP:
         learning.read_announcement(state, item(state.hosts, source), packet)
     if not is_unspecified(packet.src):
-        conversation.origins = origins.of_flow(state, source, item(state.hosts, link), packet) << 4 * direction
-        conversation.borrower = link
+        state.origins[0] = origins.of_flow(state, source, item(state.hosts, link), packet)
+        conversation.origins, conversation.borrower = wide(state.origins[0]) << 4 * direction, link
 
 
 @inlined
@@ -112,11 +126,13 @@ def _is_part_of_flood(state: Record, source: int, target: int, receiver: Record)
 
 
 @inlined
-def _report_datagram(state: Record, packet: Record, host: Record, payload: Bytes) -> None:
+def _report_datagram(state: Record, conversation: Record, packet: Record, data: Bytes, direction: int) -> None:
+    header = _ICMP_HEADER * is_icmp(packet)  # half of which is the message's own
+    payload = data[packet.payload - header : packet.payload + packet.captured]
     port, other = wide(packet.type if is_icmp(packet) else packet.src_port), wide(packet.dst_port)
-    match = messages.recognise(state, wide(packet.protocol), port, other, payload)
+    match = messages.recognise(state, wide(packet.protocol), port, other, payload, True)
     if match != messages.NO_MATCH:
-        messages.add(state, match, packet, host, payload)
+        messages.add_of_flow(state, match, conversation, packet, direction, payload, packet.size + header)
 
 
 @inlined
@@ -140,7 +156,10 @@ def _begin(state: Record, conversation: Record, packet: Record) -> None:
     conversation.port = packet.dst_port if forward else packet.src_port
     conversation.opened = state.clock.now
     conversation.state = conversation.owed_count = conversation.application = conversation.sent = 0
-    conversation.origins = conversation.scraps = 0
+    conversation.origins = conversation.scraps = conversation.turns = conversation.totals[0] = conversation.totals[
+        1
+    ] = 0
+    conversation.began = conversation.spoke = flow_events.milliseconds(packet)
     if packet.protocol == TCP:
         content.begin(conversation.session, packet.flags & (SYN | ACK) == SYN)
     else:

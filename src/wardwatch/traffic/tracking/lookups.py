@@ -93,7 +93,7 @@ def _report_probes(state: Record, host: Record, packet: Record, nothing: Bytes) 
         state.probed[packet.dst.low & 0xFF] = state.clock.now
     elif state.clock.now - item(state.probed, packet.src.low & 0xFF) > _PROBE_SECONDS:
         return
-    match = messages.recognise(state, ARP, 0, 0, nothing)
+    match = messages.recognise(state, ARP, 0, 0, nothing, True)
     if match != messages.NO_MATCH and (packet.type == ARP_REPLY or is_unspecified(packet.src)):
         messages.add(state, match, packet, host, nothing)
 

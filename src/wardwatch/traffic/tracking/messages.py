@@ -9,23 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from wardwatch.bits import Bytes, Record, item, keyed, u8, wide
+from wardwatch.bits import Bytes, Record, item, keyed, lowest_bit, u8, wide
 from wardwatch.jit import inlined, step
-from wardwatch.packets import ARP, NEW_MAC, TCP, UDP, copy_address
+from wardwatch.packets import copy_address
 from wardwatch.protocols.messages import LONGEST_MESSAGE, Protocol
 from wardwatch.traffic import table
+from wardwatch.traffic.flows import FORWARD
 from wardwatch.traffic.tracking import devices, learning
-from wardwatch.traffic.tracking.state import MESSAGE_BYTES, MESSAGES_AT_ONCE
+from wardwatch.traffic.tracking.state import MESSAGE_BYTES, MESSAGES_AT_ONCE, TRANSLATED
 
 HOSTS_A_BUDGET = 4
 ALWAYS_ALLOWED = 8
 """Messages a second of each known host, even when others have used up the protocol's budget."""
 
 NO_MATCH = -1
-_HINTS = np.full(ARP + 1, 1, np.uint8)  # each transport's bit in `match_hints`
-_HINTS[[TCP, UDP, ARP, NEW_MAC]] = 2, 4, 8, 16
 _MOST_A_PACKET = 512
-_BYTES_A_PACKET = (1 << 16) + LONGEST_MESSAGE
+_BYTES_A_PACKET = (1 << 16) + 2 * LONGEST_MESSAGE
 
 
 def follow(state: Record, protocols: Sequence[Protocol[Any]]) -> None:
@@ -33,10 +32,24 @@ def follow(state: Record, protocols: Sequence[Protocol[Any]]) -> None:
     matches = [(number, match) for number, protocol in enumerate(protocols) for match in protocol.matches]
     state["budgets"]["per_second"][: len(protocols)] = [protocol.per_second for protocol in protocols]
     state["match_count"] = len(matches)
-    for at, (number, (transport, port, opening, offset, length_bytes, terminator)) in enumerate(matches):
-        content = int.from_bytes(opening), len(opening), offset
-        state["matches"][at] = number, transport, port, *content, length_bytes, ord(terminator)
-        state["match_hints"][port & 0xFF if port else slice(None)] |= _HINTS[transport]
+    for at, (number, match) in enumerate(matches):
+        mask = match.mask or b"\xff" * len(match.opening)
+        fields = match._asdict() | {
+            "protocol": number,
+            "opening": int.from_bytes(match.opening) & int.from_bytes(mask),
+            "opening_size": len(match.opening),
+            "mask": int.from_bytes(mask),
+            "terminator": ord(match.terminator) if match.terminator else -1,
+            "uncounted": match.length_at + match.length_bytes if match.uncounted is None else match.uncounted,
+            "longest": min(match.longest, LONGEST_MESSAGE),
+        }
+        state["matches"][at] = tuple(fields[name] for name in state["matches"].dtype.names)
+        state["by_transport"][match.transport] |= 1 << at
+        state["by_port"][match.port & 0xFF if match.port else slice(None)] |= 1 << at
+        is_decisive = match.opening and not match.offset
+        state["by_first_byte"][(np.arange(257) ^ match.opening[0]) & (mask[0] | 256) == 0 if is_decisive else ...] |= (
+            1 << at
+        )
 
 
 @inlined
@@ -47,34 +60,61 @@ def has_room(state: Record) -> bool:
 
 
 @inlined
-def recognise(state: Record, transport: int, port: int, other_port: int, payload: Bytes) -> int:
-    """The position of the first match that fits. Most packets are ruled out by the low bytes of their ports."""
-    hints = item(state.match_hints, port & 0xFF) | item(state.match_hints, other_port & 0xFF)
-    return _first_match(state, transport, port, other_port, payload) if hints & item(_HINTS, transport) else NO_MATCH
+def recognise(state: Record, transport: int, port: int, other_port: int, payload: Bytes, is_first: bool) -> int:
+    """The position of the first match that fits. Most packets are ruled out by their ports and their first byte."""
+    possible = item(state.by_transport, transport) & item(state.by_first_byte, u8(payload, 0) if len(payload) else 256)
+    possible &= item(state.by_port, port & 0xFF) | item(state.by_port, other_port & 0xFF)
+    return _first_match(state, possible, port, other_port, payload, is_first) if possible else NO_MATCH
 
 
 @step
-def _first_match(state: Record, transport: int, port: int, other_port: int, payload: Bytes) -> int:
-    for number in range(state.match_count):
+def _first_match(state: Record, possible: int, port: int, other_port: int, payload: Bytes, is_first: bool) -> int:
+    while possible:
+        number = lowest_bit(possible)
+        possible &= possible - 1
         match = item(state.matches, number)
-        fits = match.transport == transport and match.port in (0, port, other_port)
-        if fits and match.offset + match.opening_size <= len(payload):
-            opening = 0
-            for at in range(match.offset, match.offset + match.opening_size):
-                opening = opening << 8 | u8(payload, at)
-            if opening == match.opening:
+        if match.port in (0, port, other_port) and (is_first or not match.is_first):
+            # On its own port, a message's length may come in a segment before its opening.
+            is_unseen = match.port and match.length_bytes and len(payload) < match.offset + match.opening_size
+            if is_unseen or opens(match, payload):
                 return number
     return NO_MATCH
 
 
+@inlined
+def opens(match: Record, payload: Bytes) -> bool:
+    if match.offset + match.opening_size > len(payload):
+        return False
+    opening = 0
+    for at in range(match.offset, match.offset + match.opening_size):
+        opening = opening << 8 | u8(payload, at)
+    return bool(opening & match.mask == match.opening)
+
+
+@inlined
+def flow_id(conversation: Record) -> int:
+    return wide(conversation.flow.key) + wide(conversation.began)
+
+
 @step
-def add(state: Record, match: int, packet: Record, host: Record, data: Bytes) -> None:
-    """Hand over a message that `host` sent in this packet, if the budgets allow."""
-    protocol, size = wide(item(state.matches, match).protocol), min(len(data), LONGEST_MESSAGE)
+def add_of_flow(
+    state: Record, match: int, conversation: Record, packet: Record, direction: int, data: Bytes, length: int
+) -> None:
+    if add(state, match, packet, item(state.hosts, item(conversation.hosts, direction)), data):
+        message = item(state.messages, state.message_count - 1)
+        message.flow, message.length, message.from_client = flow_id(conversation), length, direction == FORWARD
+        message.dst_roles = learning.roles_of(state, item(state.hosts, item(conversation.hosts, 1 - direction)))
+        message.is_translated = state.origins[0] == TRANSLATED
+
+
+@step
+def add(state: Record, match: int, packet: Record, host: Record, data: Bytes) -> bool:
+    """Hand over a message that `host` sent in this packet. Returns whether the budgets allowed it."""
+    protocol, size = wide(item(state.matches, match).protocol), min(len(data), wide(item(state.matches, match).longest))
     is_full = state.message_count == MESSAGES_AT_ONCE or state.message_byte_count + size > MESSAGE_BYTES
     if is_full or not _is_within_budget(state, protocol, packet, host):
         item(state.budgets, protocol).dropped += 1
-        return
+        return False
     message = item(state.messages, state.message_count)
     state.message_count += 1
     state.message_serial += 1
@@ -84,12 +124,15 @@ def add(state: Record, match: int, packet: Record, host: Record, data: Bytes) ->
     message.src_mac, message.dst_mac, message.vlan = packet.src_mac, packet.dst_mac, packet.vlan
     message.transport, message.src_port, message.dst_port = packet.protocol, packet.src_port, packet.dst_port
     message.type, message.ttl, message.protocol = packet.type, packet.ttl, protocol
+    message.flow, message.length, message.dst_roles = 0, len(data), 0
+    message.from_client = message.is_translated = False
     _describe_sender(state, message, packet, host)
     message.start = start = state.message_byte_count
     message.end = state.message_byte_count = start + size
     copy = state.message_bytes[start:]
     for at in range(size):
         copy[at] = item(data, at)
+    return True
 
 
 @inlined

@@ -124,7 +124,7 @@ def _count_new(state: Record, host: Record, packet: Record) -> None:
     if macs.count > MANY_MACS:
         state.mac_flooded = state.clock.now
         nothing = state.message_bytes[:0]
-        match = messages.recognise(state, NEW_MAC, 0, 0, nothing)
+        match = messages.recognise(state, NEW_MAC, 0, 0, nothing, True)
         if match != messages.NO_MATCH:
             messages.add(state, match, packet, host, nothing)
 

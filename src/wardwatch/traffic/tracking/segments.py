@@ -6,10 +6,11 @@ Either direction alone can prove a connection, because a mirror port may show on
 from wardwatch.bits import Bytes, Record, ahead, item, wide
 from wardwatch.jit import inlined, step
 from wardwatch.packets import ACK, FIN, RST, SYN, TCP, ZERO_WINDOW
+from wardwatch.protocols.flows import ENDED
 from wardwatch.protocols.session import HL7, MQTT
 from wardwatch.traffic import features as f
 from wardwatch.traffic.flows import BACKWARD, FORWARD
-from wardwatch.traffic.tracking import attempts, contents, reassembly, sessions
+from wardwatch.traffic.tracking import attempts, contents, flow_events, reassembly, sessions
 from wardwatch.traffic.tracking.sessions import (
     CLOSED,
     CROWDED,
@@ -47,6 +48,7 @@ def read(
             old, missed = max(-gap, 0), max(gap, 0)
             contents.read(state, conversation, packet, payload[old:], packet.size - old, missed, direction)
             reassembly.read(state, conversation, packet, payload[old:], packet.size - old, missed, direction)
+            flow_events.read_data(state, conversation, packet, direction, packet.size - old + missed)
         elif gap > 0:
             contents.read_gap(conversation, gap, direction)
         if conversation.state & ESTABLISHED:
@@ -56,6 +58,7 @@ def read(
     if flags & (FIN | RST) and not conversation.state & CLOSED:
         if conversation.state & ESTABLISHED:
             contents.close(state, conversation, packet, direction)
+        flow_events.add(state, conversation, packet, direction, ENDED)
         sessions.close(state, conversation, packet, direction)
     return unsolicited
 

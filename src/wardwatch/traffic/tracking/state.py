@@ -6,7 +6,8 @@ import numpy as np
 
 from wardwatch.bits import SECRET, layout
 from wardwatch.jit import LINE
-from wardwatch.packets import ADDRESS, PACKET
+from wardwatch.packets import ADDRESS, ARP, PACKET
+from wardwatch.protocols.flows import FLOW_EVENT
 from wardwatch.protocols.messages import LONGEST_MESSAGE, MESSAGE
 from wardwatch.protocols.names import LONGEST_NAME, NAME_KINDS
 from wardwatch.protocols.session import FINDINGS, SESSION
@@ -22,9 +23,10 @@ MAX_CONTACTS = 1 << 18
 MAX_USES = 1 << 18
 ROWS_AT_ONCE = OBSERVATIONS_AT_ONCE = 4096
 MESSAGES_AT_ONCE, MESSAGE_BYTES = 1 << 14, 1 << 21
-MAX_MATCHES = 64
+MAX_MATCHES = 63
 OPENINGS = 1024
-MAX_REASSEMBLIES = 1 << 12
+BUFFERS = 2048
+FLOW_EVENTS_AT_ONCE = 1 << 14
 MAX_SPENDINGS = 1 << 14
 PEER_RING, PEERS_AT_ONCE, MOST_PEERS = 1 << 17, 1 << 15, 2048
 REVIEW_SECONDS = 3600
@@ -171,25 +173,31 @@ _NEW_MACS = layout(count=np.float64, now=np.int64)
 
 _MATCH = layout(
     # A `protocols.messages.Match`.
-    protocol=np.uint8,
-    transport=np.uint16,
-    port=np.int64,
     opening=np.int64,
+    mask=np.int64,
+    port=np.int32,
     opening_size=np.int32,
     offset=np.int32,
-    length_bytes=np.uint8,
-    terminator=np.uint8,
+    length_at=np.int32,
+    length_bytes=np.int32,
+    uncounted=np.int32,
+    terminator=np.int32,  # or -1
+    most=np.int32,
+    longest=np.int32,
+    transport=np.uint16,
+    protocol=np.uint8,
+    is_little_endian=np.bool_,
+    is_first=np.bool_,
 )
 _SPENDING = layout(second=np.int64, count=np.int64)
 _BUDGET = layout(per_second=np.int64, dropped=np.int64, spent=(_SPENDING, 2))  # by hosts that are unknown, and known
-_UNFINISHED = layout(
+_SIDE = layout(
     # The message that one side of a TCP connection is sending.
-    have=np.int64,  # how many of its bytes have passed,
-    length=np.int64,  # out of how many, once that is known
-    is_damaged=np.bool_,  # whether some were not captured
-    start=(np.uint8, LONGEST_MESSAGE),
+    skip=np.uint32,  # bytes to its end, once its start has been handed over
+    have=np.uint16,  # or else how many of its bytes are in a buffer,
+    buffer=np.uint16,  # and in which
 )
-_REASSEMBLY = layout(match=np.int64, sides=(_UNFINISHED, 2))
+_BUFFER = layout(owner=np.int64, start=(np.uint8, LONGEST_MESSAGE))
 
 PEER = layout(
     # A host that a trail's evidence concerned, for up to a second.
@@ -223,7 +231,7 @@ _STREAM = layout(
     direction=np.uint8,
     is_media=np.bool_,
 )
-_CONVERSATION = layout(
+_CONVERSATION = _lined(
     flow=FLOW,
     hosts=(np.int32, 2),  # where the opener and the other side were last found
     next_seq=(np.uint32, 2),
@@ -242,7 +250,14 @@ _CONVERSATION = layout(
     application=np.uint8,
     use_updated=np.uint16,  # the low bits of the time when its service use was last brought up to date,
     sent=np.uint32,  # and the bytes that the opener has sent since
+    began=np.uint32,  # these two are in milliseconds, and wrap around
+    spoke=np.uint32,  # when the opener last sent data
+    totals=(np.uint32, 2),  # of each side's payload
+    turns=np.uint16,
+    left=np.uint16,  # how many more messages are wanted
+    match=np.uint8,
     session=SESSION,
+    sides=(_SIDE, 2),
 )
 # A flow is of segments or of datagrams, never both, so `session` and `stream` share their bytes.
 _FIELDS: Any = {name: field[:2] for name, field in (_CONVERSATION.fields or {}).items()}
@@ -355,13 +370,17 @@ STATE = layout(
     follows_activity=np.bool_,
     messages=(MESSAGE, MESSAGES_AT_ONCE),
     message_bytes=(np.uint8, MESSAGE_BYTES),
-    reassemblies=(_REASSEMBLY, MAX_REASSEMBLIES),
-    reassembly_table=TABLE,
+    buffers=(_BUFFER, BUFFERS),
+    flow_events=(FLOW_EVENT, FLOW_EVENTS_AT_ONCE),
+    follows_flows=np.bool_,
     spendings=(_SPENDING, MAX_SPENDINGS),
     spending_table=TABLE,
     budgets=(_BUDGET, MAX_MATCHES),  # by protocol
     matches=(_MATCH, MAX_MATCHES),
-    match_hints=(np.uint8, 256),  # by the low byte of a port: a bit for each transport that has a match there
+    # A bit for each match that can fit: with a transport, a port's low byte, and the first byte of a payload or none.
+    by_transport=(np.int64, ARP + 1),
+    by_port=(np.int64, 256),
+    by_first_byte=(np.int64, 257),
     probed=(np.int64, 256),  # by the low byte of an address: when one was last probed as a duplicate
     vlans_since=(np.int64, 4096),  # when each was first seen
     secret=SECRET,
@@ -383,6 +402,8 @@ STATE = layout(
     peer_count=np.int64,
     peer_serial=np.int64,
     match_count=np.int64,
+    buffer_serial=np.int64,
+    flow_event_count=np.int64,
     message_count=np.int64,
     message_byte_count=np.int64,
     message_serial=np.int64,

@@ -12,6 +12,7 @@ from wardwatch import packets as p
 from wardwatch import roles
 from wardwatch.bits import Bytes, Record, Records, item
 from wardwatch.jit import inlined, kernel, step
+from wardwatch.protocols.flows import FLOW_EVENT
 from wardwatch.protocols.messages import Messages, Protocol
 from wardwatch.traffic import flows
 from wardwatch.traffic.features import WIDTH
@@ -19,6 +20,7 @@ from wardwatch.traffic.tracking import (
     contacts,
     conversations,
     devices,
+    flow_events,
     learning,
     lookups,
     messages,
@@ -36,8 +38,7 @@ _TABLES = {
     "window": (limits.MAX_WINDOWS, 6 * 3600),
     "contact": (limits.MAX_CONTACTS, 3600),
 }
-_CACHES = {"use": (limits.MAX_USES, 3600), "reassembly": (limits.MAX_REASSEMBLIES, 0)}
-_CACHES |= {"spending": (limits.MAX_SPENDINGS, 0)}
+_CACHES = {"use": (limits.MAX_USES, 3600), "spending": (limits.MAX_SPENDINGS, 0)}
 """Tables whose entries are soon made anew, so that their evictions are no loss worth reporting."""
 
 
@@ -53,6 +54,7 @@ class Rows(NamedTuple):
     peers: Records = np.empty(0, limits.PEER)  # of the candidates
     activities: Records = np.empty(0, limits.ACTIVITY)
     explanations: Records = np.empty(0, limits.EXPLANATION)
+    flows: Records = np.empty(0, FLOW_EVENT)
     messages: Mapping[Protocol[Any], Messages] = {}  # for each protocol that has any
 
     def kept(self) -> "Rows":
@@ -84,6 +86,7 @@ class Tracker:
             one["withheld"] = one["capacity"] - slots
         self._protocols, self._roles = protocols, list[Records]()
         messages.follow(self._state, protocols)
+        self._state["follows_flows"] = bool(protocols)
 
     def skip_below(self, ceilings: NDArray[np.float32]) -> None:
         """From now on give only hourly samples, and the rows that exceed their (TRAILS, roles, WIDTH) `ceilings`."""
@@ -157,6 +160,7 @@ class Tracker:
             take("peers", "peer_count"),
             take("activities", "activity_count"),
             take("explanations", "explanation_count"),
+            take("flow_events", "flow_event_count"),
             {self._protocols[at]: Messages(whole[numbers == at].view(sent.dtype), data) for at in present},
         )
 
@@ -194,7 +198,8 @@ def _restore(states: Records, known: Records) -> None:
 
 @inlined
 def _has_room(state: Record) -> bool:
-    return observations.has_room(state) and messages.has_room(state) and state.activity_count < limits.MAX_FLOWS
+    has_room = observations.has_room(state) and messages.has_room(state) and flow_events.has_room(state)
+    return has_room and state.activity_count < limits.MAX_FLOWS
 
 
 @step
