@@ -96,13 +96,14 @@ class NamePoisoning(Detection):
         self._named = Recent[tuple[int | None, str], bool](_MAX_NAMES)  # the hosts that have claimed some name
 
     def findings(self, events: Events) -> Iterator[Finding]:
-        found, messages = events.of(dns.PROTOCOL)
+        found, messages, *_ = events.of(dns.PROTOCOL)
         if not len(found):
             return
         conflicts = np.empty(len(found), _QUERY)
         for first in conflicts[: _find_conflicts(self._queries, found, messages, conflicts)]:
             yield _conflict(Header.of(messages[first["key"]]), first)
-        for message, service, _, kind, _, name, address, _ in found[found["service"] != dns.DNS].tolist():
+        local = found[found["service"] != dns.DNS][["message", "service", "kind", "name", "address"]]
+        for message, service, kind, name, address in local.tolist():
             header = Header.of(messages[message])
             known = self._names[header.vlan, name] = self._names.get((header.vlan, name)) or _Name()
             if kind == dns.QUESTION:

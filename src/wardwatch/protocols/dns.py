@@ -10,6 +10,8 @@ import numpy as np
 from wardwatch.bits import Bytes, Record, Records, be16, be32, be64, item, layout, mixed, u8
 from wardwatch.jit import inlined, kernel, step
 from wardwatch.packets import ADDRESS, IPV4, TCP, UDP
+from wardwatch.protocols import domains
+from wardwatch.protocols.domains import LETTERS, with_letter
 from wardwatch.protocols.labels import after_name, first_label
 from wardwatch.protocols.messages import Match, Messages, Protocol
 
@@ -22,6 +24,7 @@ QUESTION, ANSWER, CLAIM = range(3)
 NO_SUCH_NAME = 3
 
 _A, _AAAA, _NB, _ANY = 1, 28, 32, 255
+_DNSSEC = (43, 46, 47, 48, 50)
 _REGISTRATIONS = (5, 8, 9, 15)
 _HOST_SUFFIXES = (0x00, 0x20)  # a NetBIOS workstation and file server. The others name groups and roles
 _NETBIOS_LETTERS = 15
@@ -38,12 +41,36 @@ EVENT = layout(
     name=np.int64,  # a hash of the whole name and the type that was asked for, in DNS. In the others, its `host_hash`
     address=ADDRESS,  # the first that is given, or all zeros
     addresses=np.int64,  # a bit for each that is given, so that two answers without a common bit share no address
+    # The rest is of DNS alone. An answer repeats its question.
+    type=np.uint16,  # that was asked for
+    scope=np.uint8,  # from `domains`
+    host=np.int64,  # a hash of the whole name,
+    domain=np.int64,  # and one of its registered domain
+    start=np.int32,  # where the name lies in `Events.data`, without its closing zero
+    domain_start=np.int32,
+    end=np.int32,
+    below=LETTERS,  # the labels before the registered domain
+    label=LETTERS,  # the domain's own
+    suffix=LETTERS,
+    answers=np.uint16,  # records in the answer section
+    answer_bytes=np.int32,  # of their data. DNSSEC's keys and signatures do not count
+    answer=np.int64,  # a hash of that data, in whatever order the records come
+    seconds=np.int32,  # for how long the first record may be cached
 )
+
+ANSWERED = layout(event=np.int32, seconds=np.int32, address=ADDRESS)
+_BLANK = np.zeros(1, EVENT)
 
 
 class Events(NamedTuple):
     events: Records
     messages: Records
+    answered: Records  # every address that DNS gave, with the position of its event, in the order of the events
+    data: Bytes
+
+    def domain(self, event: Record) -> str:
+        """The registered domain of an event of DNS, which is all of a name that may be shown."""
+        return domains.text(self.data[event["domain_start"] : event["end"]])
 
 
 def host_hash(name: str) -> int:
@@ -52,24 +79,39 @@ def host_hash(name: str) -> int:
 
 
 def parse(messages: Messages) -> Events:
-    events = np.empty(len(messages.records) + len(messages.data) // _BYTES_AN_EVENT, EVENT)
-    count = _parse(messages.records, messages.data, events) if len(messages.records) else 0
-    return Events(events[:count], messages.records)
+    most = len(messages.records) + len(messages.data) // _BYTES_AN_EVENT
+    events, answered = np.empty(most, EVENT), np.empty(most, ANSWERED)
+    count, addresses = _parse(messages.records, messages.data, events, answered, _BLANK) if most else (0, 0)
+    return Events(events[:count], messages.records, answered[:addresses], messages.data)
 
 
 @kernel
-def _parse(messages: Records, data: Bytes, events: Records) -> int:
-    count = 0
+def _parse(messages: Records, data: Bytes, events: Records, answered: Records, blank: Records) -> tuple[int, int]:
+    count = addresses = 0
     for number, message in enumerate(messages):
-        body = data[message.start + 2 * (message.transport == TCP) : message.end]
-        service = _service(message)
-        if len(body) >= 12:
-            room = events[count : count + 1 + len(body) // _BYTES_AN_EVENT]
-            added = _read_unicast(body, item(room, 0)) if service == DNS else _read_local(body, service, room)
-            for event in room[:added]:
-                event.message, event.service, event.id, event.code = number, service, be16(body, 0), u8(body, 3) & 15
-            count += added
-    return count
+        start = message.start + 2 * (message.transport == TCP)
+        body, service = data[start : message.end], _service(message)
+        if len(body) < 12:
+            continue
+        most = 1 + len(body) // _BYTES_AN_EVENT
+        room = events[count : count + (1 if service == DNS else most)]
+        for at in range(len(room)):
+            room[at] = item(blank, 0)
+        if service == DNS:
+            event, uncaptured = item(room, 0), message.length - (message.end - message.start)
+            added, given = _read_unicast(body, uncaptured, event, answered[addresses : addresses + most])
+            event.start += start
+            event.domain_start += start
+            event.end += start
+            for one in answered[addresses : addresses + given]:
+                one.event = count
+            addresses += given
+        else:
+            added = _read_local(body, service, room)
+        for event in room[:added]:
+            event.message, event.service, event.id, event.code = number, service, be16(body, 0), u8(body, 3) & 15
+        count += added
+    return count, addresses
 
 
 @inlined
@@ -81,21 +123,32 @@ def _service(message: Record) -> int:
 
 
 @step
-def _read_unicast(data: Bytes, event: Record) -> int:
-    at = after_name(data, 12)
-    if u8(data, 2) & 0x7A or be16(data, 4) != 1 or at + 4 > len(data):  # no standard query, or truncated
-        return 0
-    name = be16(data, at)
-    for letter in range(12, at):
-        name = _with_letter(name, u8(data, letter))
-    _begin(event, ANSWER if u8(data, 2) & 0x80 else QUESTION, name)
+def _read_unicast(data: Bytes, uncaptured: int, event: Record, answered: Records) -> tuple[int, int]:
+    """How many events and addresses it gave."""
+    at, given = domains.describe(data, 12, event), 0
+    if u8(data, 2) & 0x7A or be16(data, 4) != 1 or not at or at + 4 > len(data):  # no standard query, or truncated
+        return 0, 0
+    event.type, event.answers = be16(data, at), be16(data, 6)
+    _begin(event, ANSWER if u8(data, 2) & 0x80 else QUESTION, mixed(event.host, be16(data, at)))
     at += 4
-    for _ in range(be16(data, 6)):
+    for number in range(event.answers):
         fields, at = _record(data, at)
-        if at > len(data):
-            return 0  # the addresses that are cut off might be those that another answer gives
-        _add_address(event, data, fields, DNS)
-    return 1
+        if at == _BROKEN or at > len(data) + uncaptured:
+            break
+        seconds = be32(data, fields + 4) & 0x7FFFFFFF
+        if number == 0:
+            event.seconds = seconds
+        if be16(data, fields) not in _DNSSEC:
+            event.answer_bytes += be16(data, fields + 8)
+            event.answer += mixed(domains.digest(data[fields + 10 : at], 0), 0)
+        if at <= len(data) and given < len(answered):
+            one = item(answered, given)
+            one.address.high, one.address.low = _add_address(event, data, fields, DNS)
+            one.seconds = seconds
+            given += one.address.high | one.address.low != 0
+    if at > len(data):  # the addresses that are cut off might be those that another answer gives
+        event.addresses = 0
+    return 1, given
 
 
 @step
@@ -121,7 +174,8 @@ def _read_local(data: Bytes, service: int, events: Records) -> int:
         if at > len(data) or count == len(events):
             break
         _begin(item(events, count), ANSWER, name)
-        count += name != 0 and _add_address(item(events, count), data, fields, service)
+        _add_address(item(events, count), data, fields, service)
+        count += name != 0 and item(events, count).addresses != 0
     return count
 
 
@@ -139,11 +193,11 @@ def _record(data: Bytes, at: int) -> tuple[int, int]:
 
 
 @step
-def _add_address(event: Record, data: Bytes, fields: int, service: int) -> bool:
-    """If the record, which must be whole, gives one host's address."""
+def _add_address(event: Record, data: Bytes, fields: int, service: int) -> tuple[int, int]:
+    """If the record, which must be whole, gives one host's address. Returns that, or zeros."""
     kind, size, value = be16(data, fields), be16(data, fields + 8), fields + 10
     if service == MDNS and be32(data, fields + 4) == 0:  # the host gives the name up
-        return False
+        return 0, 0
     if kind == _AAAA and size == 16:
         high, low = be64(data, value), be64(data, value + 8)
     elif kind == _A and size == 4:
@@ -151,11 +205,11 @@ def _add_address(event: Record, data: Bytes, fields: int, service: int) -> bool:
     elif kind == _NB and service == NBNS and size >= 6 and not u8(data, value) & 0x80:  # that bit marks a group
         high, low = 0, IPV4 | be32(data, value + 2)
     else:
-        return False
+        return 0, 0
     if not event.addresses:
         event.address.high, event.address.low = high, low
     event.addresses |= 1 << (mixed(high, low) >> 20 & 63)
-    return True
+    return high, low
 
 
 @step
@@ -169,7 +223,7 @@ def _host_name(data: Bytes, at: int, service: int) -> int:
     name = 0
     for letter in range(start, end - 2, 2):
         if _netbios_letter(data, letter) > 0x20:  # the rest is padding
-            name = _with_letter(name, _netbios_letter(data, letter))
+            name = with_letter(name, _netbios_letter(data, letter))
     return name
 
 
@@ -178,19 +232,13 @@ def _host_hash(label: Bytes) -> int:
     """Of as many letters as NetBIOS has room for, so that a host has one name in all three protocols."""
     name = 0
     for at in range(min(len(label), _NETBIOS_LETTERS)):
-        name = _with_letter(name, u8(label, at))
+        name = with_letter(name, u8(label, at))
     return name
 
 
 @inlined
 def _netbios_letter(data: Bytes, at: int) -> int:
     return (u8(data, at) - 0x41 & 15) << 4 | u8(data, at + 1) - 0x41 & 15
-
-
-@inlined
-def _with_letter(digest: int, letter: int) -> int:
-    """Letter case does not count."""
-    return (digest ^ (letter | 0x20)) * 0x100000001B3 + 1
 
 
 PROTOCOL = Protocol(

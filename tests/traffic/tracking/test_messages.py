@@ -148,7 +148,7 @@ def test_dns_is_read_as_tshark_reads_it(data, program):
     theirs = fields(program, capture, "dns.a && dns.flags.truncated == 0 && !icmp", "dns.id", "dns.a")
     ours = {
         (f"0x{event['id']:04x}", address_text(*event["address"].item()))
-        for events, _ in parsed(capture, dns.PROTOCOL)[0]
+        for events, *_ in parsed(capture, dns.PROTOCOL)[0]
         for event in events[(events["addresses"] != 0) & (events["address"]["high"] == 0)]
     }
     assert ours == {(id, addresses.split(",")[0]) for id, addresses in theirs}
