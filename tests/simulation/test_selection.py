@@ -47,6 +47,7 @@ def add_variant(monkeypatch):
 
 def add_family(monkeypatch):
     monkeypatch.setitem(FAMILIES, "toys", replace(FAMILIES["scan"], name="toys"))
+    monkeypatch.setattr("wardwatch.simulation.settings.SIMULATED", ("toys", *ATTACKS))
     put_first(monkeypatch, ATTACKS, "toys", {"toy": toy_attack})
 
 

@@ -17,6 +17,7 @@ from wardwatch.traffic.source import tick
 MAX_OVERLAPPING = 500
 _JUMP = 60 * SECOND
 _MOST_STRAYS = 32  # in a row
+_FEW_STRAYS = 2  # after what may be a plain pause, since on a quiet pipe they wait for the packets that follow
 _NO_TIME, _UNDECIDED = -1, -2
 
 
@@ -66,7 +67,8 @@ def _mend(
         if before == _NO_TIME or abs(packet.time - before) > _JUMP:
             mended, is_possible = _UNDECIDED, possible[0] <= packet.time <= possible[1]
             follows_possible = possible[0] <= before <= possible[1]
-            known = min(len(packets) + len(ahead) - i - 1, _MOST_STRAYS)
+            most = _FEW_STRAYS if is_possible and packet.time > before != _NO_TIME else _MOST_STRAYS
+            known = min(len(packets) + len(ahead) - i - 1, most)
             for at in range(i + 1, i + 1 + known):
                 after = item(packets, at).time if at < len(packets) else ahead[at - len(packets)]
                 mended = _time_between(before, packet.time, after, possible)
@@ -74,9 +76,9 @@ def _mend(
                     break
             if mended != _UNDECIDED:
                 packet.time = mended
-            elif known < _MOST_STRAYS and not is_last:
+            elif known < most and not is_last:
                 return i, before
-            elif known < _MOST_STRAYS and is_end and follows_possible and not is_possible:
+            elif known < most and is_end and follows_possible and not is_possible:
                 packet.time = before
         before = packet.time
     return len(packets), before

@@ -27,6 +27,7 @@ _STRETCH_SECONDS = 3600
 _AFTERMATH_SECONDS = 3600
 """After an attack, its parties' windows still hold it. Those rows are neither benign nor needed."""
 _ECHO_SECONDS = 60  # for which an attack's volume stays in the short windows
+_SMALL_ROUND = 60  # of probes, which ordinary hosts also make just once
 _ROWS_BEFORE_THINNING = 500_000
 _BENIGN, UNSURE = -1, -2
 
@@ -88,7 +89,8 @@ def harvest(capture: Path, attacks: Sequence[Attack]) -> Harvest:
     kept = {view: _thinned(parts) for view, parts in found.items()}
     # A poller's first round is a sweep in all but purpose. The correlator drops it, so no tree need tell them apart.
     probes = kept[f.PROBES, f.SENDER]
-    is_kept = (probes.labels != _BENIGN) | ~np.isin(probes.stretches >> 24, list(explained))
+    is_explained = np.isin(probes.stretches >> 24, list(explained)) & (probes.sizes > _SMALL_ROUND)
+    is_kept = (probes.labels != _BENIGN) | ~is_explained
     kept[f.PROBES, f.SENDER] = _Found(*(array[is_kept] for array in probes))
     evidence = {
         view: np.bincount(part.labels + 1, part.parties["weight"], len(attacks) + 1)[1:] for view, part in kept.items()

@@ -172,6 +172,24 @@ def served_downloads(ward: Ward, start: float) -> Hosts:
     return join([client, server])
 
 
+def retry_burst(ward: Ward, start: float) -> Hosts:
+    """For a moment, a client with no back-off connects again and again, and is turned away or only checks the port."""
+    rng, (client, server), version = ward.rng, ward.pair(), mqtt.draw_version(ward.rng)
+    link = tcp.Connections(ward, rng.times(start, rng.count(30, 200), rng.log(10, 300)), client, server, mqtt.PORT)
+    if rng.chance(0.7):
+        link.send(mqtt.connect(version, 0), mqtt.unavailable(version))
+    link.close(by_server=rng.chance(0.5))
+    return join([client, server])
+
+
+def public_clients(ward: Ward, start: float) -> Hosts:
+    """Clients from all over the internet try a server that is down."""
+    rng, server, clients = ward.rng, ward.actor(), ward.outside(ward.rng.count(10, 60))
+    for time in rng.ticks(start, ward.room(start), rng.log(2, 30), most=rng.count(1, 6)):
+        tcp.fail(ward, rng.within(time, rng.log(0.3, 10), len(clients)), clients, server, 443, rng.chance(0.3))
+    return server
+
+
 def many_answers(ward: Ward, start: float) -> Hosts:
     """Scores of hosts that have not been heard before answer one mDNS question."""
     rng, seeker, hosts = ward.rng, ward.actor(), _subnet(ward, ward.rng.count(50, 150))
@@ -195,5 +213,7 @@ LOOKALIKES = (
     garbled_frame,
     clients_behind_nat,
     served_downloads,
+    retry_burst,
+    public_clients,
     many_answers,
 )
