@@ -13,6 +13,7 @@ from wardwatch.detections.findings import Events, Finding
 from wardwatch.model.agent import THRESHOLD
 from wardwatch.model.detector import Scorer
 from wardwatch.model.file import SHIPPED, load_model
+from wardwatch.protocols.flows import TURN
 from wardwatch.traffic.features import SCHEMA
 from wardwatch.traffic.tracking.tracker import Rows
 
@@ -24,12 +25,15 @@ class Detections:
         kinds = ((name, FAMILIES[name].detection) for name in families)
         self._all = {name: kind() for name, kind in kinds if kind and (schema == SCHEMA or kind.reads_logs)}
         self.protocols = list(dict.fromkeys(protocol for one in self._all.values() for protocol in one.reads))
-        self._now = 0
+        self._now, self._is_log = 0, schema != SCHEMA
 
     def candidates(self, rows: Rows | None) -> Iterator[Finding]:
         """Before any is weighed. None is the end of input."""
         self._now = rows.now if rows else self._now
         events = Events(rows.messages, self._now, flows=rows.flows) if rows else Events({}, self._now, is_last=True)
+        if self._is_log:  # a record does not say when its client spoke, whatever its stand-in packets show
+            events.flows = events.flows[events.flows["kind"] != TURN]
+            events.flows["turns"] = 0
         return (found for one in self._all.values() for found in one.findings(events))
 
     def findings(self, rows: Rows | None) -> list[Finding]:

@@ -64,8 +64,8 @@ def _turn_round(record: Record) -> None:
     record.src.low, record.dst.low = record.dst.low, record.src.low
     record.src_port, record.dst_port = record.dst_port, record.src_port
     record.packets[BACKWARD], record.size[BACKWARD] = record.packets[FORWARD], record.size[FORWARD]
-    record.flags[BACKWARD] = record.flags[FORWARD]
-    record.packets[FORWARD] = record.size[FORWARD] = record.flags[FORWARD] = 0
+    record.flags[BACKWARD], record.bytes[BACKWARD] = record.flags[FORWARD], record.bytes[FORWARD]
+    record.packets[FORWARD] = record.bytes[FORWARD] = record.size[FORWARD] = record.flags[FORWARD] = 0
 
 
 @inlined

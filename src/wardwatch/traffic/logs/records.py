@@ -15,6 +15,7 @@ RECORD = layout(
     src=ADDRESS,  # the side that opened the flow
     dst=ADDRESS,
     packets=(np.uint32, 2),  # forward, then backward
+    bytes=(np.uint32, 2),  # of payload, in all
     size=(np.uint16, 2),  # of a packet's payload, on average
     vlan=np.int32,
     protocol=np.uint16,
@@ -81,6 +82,7 @@ def as_records(flows: pl.DataFrame) -> Records:
             records[name][half] = flows[f"{name}_{half}"].to_numpy()
     for at, side in enumerate(SIDES):
         records["packets"][:, at] = flows[f"{side}_packets"].clip(0, 2**32 - 1).to_numpy()
+        records["bytes"][:, at] = flows[f"{side}_bytes"].fill_null(0).clip(0, 2**32 - 1).to_numpy()
         records["size"][:, at] = flows[f"{side}_size"].fill_null(0).clip(0, 65535).to_numpy()
         records["flags"][:, at] = flows[f"{side}_flags"].to_numpy()
     return records

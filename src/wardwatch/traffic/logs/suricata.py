@@ -37,6 +37,7 @@ def suricata_flows(fields: pl.LazyFrame) -> pl.LazyFrame:
             guessed = pl.when(is_probe).then(RST).otherwise(guessed)
         sides[f"{side}_flags"] = pl.when(is_tcp & (flags == 0) & (packets > 0)).then(guessed).otherwise(flags)
         sides[f"{side}_packets"], sides[f"{side}_size"] = packets, size
+        sides[f"{side}_bytes"] = size.clip(0, 65535) * packets.clip(0, 2**32)
     return fields.select(
         "line",
         "fault",

@@ -27,7 +27,7 @@ from wardwatch.packets import (
     is_icmp,
     is_ipv4,
 )
-from wardwatch.traffic.flows import BACKWARD, FORWARD
+from wardwatch.traffic.flows import BACKWARD, FORWARD, OPEN_TCP_IDLE_SECONDS
 from wardwatch.traffic.logs import answers
 from wardwatch.traffic.logs.records import RECORD
 
@@ -38,6 +38,8 @@ _MOST_RETRIES, _RETRY_GAP = 16, SECOND // 10
 """No TCP stack repeats one SYN more often than this and faster too."""
 MAX_OPEN = 1 << 18
 _MOST_SIGNS, _SIGN_GAP = 256, 30 * SECOND
+_LONGEST_SILENCE = OPEN_TCP_IDLE_SECONDS * SECOND // 2
+"""A connection has a sign of life this often, or the tracker would forget it before its close."""
 _ONE_SIDED = 50
 """A flow with this many datagrams for each answer is not a conversation."""
 _LONGEST_LOGIN, _LOGIN_TIME = 8192, 120 * SECOND
@@ -130,6 +132,8 @@ def _begin(state: Record, record: Record) -> None:
     is_unsolicited = _open_connection(state, flow) if record.protocol == TCP else _open_exchange(state, flow)
     others = max(wide(item(record.packets, flow.side)) - 1, 0)
     repeats = others if is_unsolicited else min(others, record.duration // _SIGN_GAP, _MOST_SIGNS)
+    if flow.flags == ACK and not is_unsolicited:
+        repeats = max(repeats, min(record.duration // _LONGEST_SILENCE, MOST_REPEATS))
     flow.gap, flow.repeats = record.duration // max(repeats, 1), min(repeats, MOST_REPEATS)
     flow.are_attempts = flow.flags == SYN and repeats > _MOST_RETRIES and flow.gap < _RETRY_GAP
     if repeats >= 2 * MOST_REPEATS:
@@ -159,7 +163,7 @@ def _open_exchange(state: Record, flow: Record) -> bool:
     record = flow.record
     for side in (FORWARD, BACKWARD):
         if item(record.packets, side):
-            _send(state, flow, side, 0, wide(item(record.size, side)))
+            _send_all(state, flow, side, 0, wide(item(record.size, side)))
     asked, answered = wide(record.packets[FORWARD]), wide(record.packets[BACKWARD])
     if answered > asked * _ONE_SIDED:
         flow.side = BACKWARD
@@ -185,9 +189,12 @@ def _open_connection(state: Record, flow: Record) -> bool:
     if theirs & SYN:
         _send(state, flow, BACKWARD, SYN | ACK, 0)
     for side in (FORWARD, BACKWARD):
-        if item(record.packets, side):
-            has_data = item(record.flags, side) & PSH and not _is_successful_login(record)
-            _send(state, flow, side, ACK, max(wide(item(record.size, side)), _OPAQUE_BYTES) if has_data else 0)
+        if item(record.packets, side) and item(record.flags, side) & PSH:
+            _send_all(state, flow, side, ACK, max(wide(item(record.size, side)), _OPAQUE_BYTES))
+            if _is_successful_login(record):
+                item(state.out, state.filled - 1).captured = 0
+        elif item(record.packets, side):
+            _send(state, flow, side, ACK, 0)
     flow.flags, flow.closer = ACK, FORWARD if ours & (FIN | RST) else BACKWARD
     if (ours | theirs) & (FIN | RST):
         flow.closing = ACK | (FIN if item(record.flags, flow.closer) & FIN else RST)
@@ -208,7 +215,7 @@ def _talks(record: Record, side: int) -> bool:
 
 @inlined
 def _is_successful_login(record: Record) -> bool:
-    """The tracker takes a short session with a login service for a guess, unless it is shown no data of it."""
+    """The tracker takes a short session with a login service for a guess, unless it is shown no content."""
     carried = wide(record.packets[0]) * wide(record.size[0]) + wide(record.packets[1]) * wide(record.size[1])
     is_login = wide(record.dst_port) in (21, 22, 23, 2323)
     return bool(is_login and carried > _LONGEST_LOGIN and record.duration <= _LOGIN_TIME + SECOND)
@@ -254,6 +261,14 @@ def _go_on(state: Record, is_due: bool) -> None:
         state.due[at] = item(state.due, child)
         at = child
     item(state.due, at).time, item(state.due, at).slot = time, slot
+
+
+@inlined
+def _send_all(state: Record, flow: Record, side: int, flags: int, size: int) -> None:
+    """A packet of a side's usual size. Its length stands for all that the side sent."""
+    _send(state, flow, side, flags, size)
+    total = wide(item(flow.record.bytes, side)) or size
+    item(state.out, state.filled - 1).length = min(total + _HEADERS, 0xFFFFFFFF)
 
 
 @step

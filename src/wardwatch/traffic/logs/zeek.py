@@ -9,8 +9,7 @@ NEEDED = ("ts", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto", "co
 FIELDS = (
     *NEEDED,
     *("duration", "history", "vlan", "inner_vlan", "ip_proto", "label", "detailedlabel"),
-    *(f"{side}_{count}" for side in ("orig", "resp") for count in ("pkts", "bytes")),
-    "resp_ip_bytes",
+    *(f"{side}_{count}" for side in ("orig", "resp") for count in ("pkts", "bytes", "ip_bytes")),
 )
 
 # A history has capitals for the originator's packets, and small letters for the responder's.
@@ -41,6 +40,7 @@ def zeek_flows(fields: pl.LazyFrame) -> pl.LazyFrame:
     icmp = pl.when(is_ipv6).then(ICMPV6).otherwise(ICMP)
     named = proto.replace_strict({"tcp": TCP, "udp": UDP, "unknown_transport": OTHER_PROTOCOL}, default=None)
     implied = state.replace_strict(_HISTORIES, default=None)
+    headers = pl.when(is_ipv6).then(48).otherwise(28)
     sides, uncounted = {}, []
     for side, theirs, case in (("fwd", "orig", str.upper), ("bwd", "resp", str.lower)):
         payload, history = whole(pl.col(f"{theirs}_bytes"), 0), pl.coalesce("history", implied)
@@ -50,10 +50,11 @@ def zeek_flows(fields: pl.LazyFrame) -> pl.LazyFrame:
         packets = pl.when(pl.col(f"{theirs}_pkts").is_null()).then(is_heard).otherwise(whole(pl.col(f"{theirs}_pkts")))
         sides[f"{side}_flags"] = pl.sum_horizontal(seen.cast(pl.Int64) * flag for flag, seen in has.items())
         sides[f"{side}_packets"], sides[f"{side}_size"] = packets, payload // packets.clip(1)
+        # Zeek leaves the payload of a flow of one packet unset.
+        in_datagrams = pl.when(proto != "tcp").then(whole(pl.col(f"{theirs}_ip_bytes")) - packets * headers)
+        sides[f"{side}_bytes"] = pl.coalesce(whole(pl.col(f"{theirs}_bytes")), in_datagrams)
         uncounted.append(history.str.contains(case("C")) & (packets == 0))
-    # Zeek leaves the payload of a flow of one packet unset. It tells an answer from an empty probe.
-    headers = pl.when(is_ipv6).then(48).otherwise(28)
-    answer = (whole(pl.col("resp_ip_bytes")) // sides["bwd_packets"].clip(1) - headers).fill_null(1)
+    answer = (sides["bwd_bytes"] // sides["bwd_packets"].clip(1)).fill_null(1)  # which tells it from an empty probe
     is_unset = (proto == "udp") & pl.col("resp_bytes").is_null() & (sides["bwd_packets"] > 0)
     sides["bwd_size"] = pl.when(is_unset).then(answer).otherwise(sides["bwd_size"])
     return fields.select(
