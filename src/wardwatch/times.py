@@ -4,6 +4,7 @@ import time
 from datetime import UTC, datetime
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 7 * 86_400
+FIRST_POSSIBLE = 3652 * DAY  # 1980
 
 
 def as_utc(time: datetime) -> datetime:
@@ -13,4 +14,4 @@ def as_utc(time: datetime) -> datetime:
 
 def possible_seconds() -> tuple[int, int]:
     """The first and last second that a right clock can have given. One that was never set starts in 1970."""
-    return 3652 * DAY, int(time.time()) + 365 * DAY
+    return FIRST_POSSIBLE, int(time.time()) + 365 * DAY

@@ -2,7 +2,7 @@
 
 import time
 
-from wardwatch.times import possible_seconds
+from wardwatch.times import FIRST_POSSIBLE, possible_seconds
 
 LINK_SILENT_SECONDS = 300
 _SKEW_SECONDS = 300
@@ -13,13 +13,14 @@ def is_future(second: int) -> bool:
 
 
 def is_possible(second: int) -> bool:
-    first, last = possible_seconds()
-    return first <= second <= last
+    return FIRST_POSSIBLE <= second <= possible_seconds()[1]
 
 
 def earlier(one: int, other: int) -> int:
     """Of two times at which something was first seen. One that no right clock gives counts last."""
-    return one if one == other else min(one, other, key=lambda second: (not is_possible(second), second))
+    if FIRST_POSSIBLE <= one <= other:
+        return one
+    return min(one, other, key=lambda second: (not is_possible(second), second))
 
 
 def later(known: int, given: int) -> int:

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address
 from typing import Literal, NamedTuple
 
@@ -95,6 +96,7 @@ def _options_6(data: bytes) -> Iterator[tuple[int, bytes]]:
         at += 4 + size
 
 
+@lru_cache(4096)
 def _address(packed: bytes) -> str | None:
     return str(IPv4Address(packed) if len(packed) == 4 else IPv6Address(packed)) if any(packed) else None
 

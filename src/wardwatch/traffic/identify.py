@@ -20,7 +20,7 @@ _MOST_COPIES = 3
 IDENTIFIER = layout(
     secret=SECRET,
     duplicates=np.int64,
-    recent=(layout(time=np.int64, digest=np.int32, content=np.uint16, captured=np.uint8, copies=np.uint8), _RECENT),
+    recent=(layout(time=np.int64, digest=np.int32, content=np.int32, captured=np.uint16, copies=np.uint8), _RECENT),
 )
 
 
@@ -34,6 +34,7 @@ def new_identifier() -> Records:
 def identify(identifiers: Records, data: Bytes, packets: Records) -> None:
     identifier = identifiers[0]
     secret = identifier.secret
+    end = item(packets, len(packets) - 1).time if len(packets) else 0
     for packet in packets:
         packet.src_key = address_key(secret, packet.src, packet.vlan)
         packet.dst_key = address_key(secret, packet.dst, packet.vlan)
@@ -41,22 +42,41 @@ def identify(identifiers: Records, data: Bytes, packets: Records) -> None:
             secret, packet.dst_key, wide(packet.dst_port)
         )
         packet.flow_key = keyed(secret, ends, wide(packet.protocol) | _exchange(packet) << 16) | 1
-        if _is_copy(identifier, data, packet):
+        if _is_copy(identifier, data, packet, end - packet.time <= 4 * _COPY_DELAY):
             packet.marks |= DUPLICATE
             identifier.duplicates += 1
 
 
 @inlined
-def _is_copy(identifier: Record, data: Bytes, packet: Record) -> bool:
-    content = content_hash(data, wide(packet.payload), wide(packet.payload) + packet.captured)
-    # A snap length leaves less of a copy with more tags, so cut payloads are compared only if they are equally long.
-    digest = mixed(route_hash(packet) + packet.size, packet.digest + (content if packet.captured >= packet.size else 0))
+def _is_copy(identifier: Record, data: Bytes, packet: Record, outlives_batch: bool) -> bool:
+    """A payload is hashed only if the headers match another's, or may yet do so after its batch has gone."""
+    digest = mixed(route_hash(packet) + packet.size, packet.digest)
     seen = item(identifier.recent, digest & (_RECENT - 1))
-    is_altered = seen.captured == packet.captured & 0xFF and seen.content != content & 0xFFFF
-    is_same = seen.digest == digest >> 32 and abs(packet.time - seen.time) <= _COPY_DELAY and not is_altered
+    is_same, content = _is_recent(seen, digest, packet), wide(packet.payload)
+    if is_same or outlives_batch:
+        content = _content(data, content, wide(packet.captured))
+    # A snap length leaves less of a copy with more tags, so cut payloads are compared only if they are equally long.
+    is_comparable = is_same and seen.captured == packet.captured & 0xFFFF
+    if is_comparable and content != (
+        seen.content if seen.content < 0 else _content(data, seen.content, packet.captured)
+    ):
+        digest ^= content << 32 | content & (_RECENT - 1) | 1  # another slot, since both may yet have copies
+        seen = item(identifier.recent, digest & (_RECENT - 1))
+        is_same = _is_recent(seen, digest, packet)
     seen.copies = min(seen.copies + 1, _MOST_COPIES + 1) if is_same else 0
     seen.time, seen.digest, seen.content, seen.captured = packet.time, digest >> 32, content, packet.captured
     return bool(0 < seen.copies <= _MOST_COPIES)
+
+
+@inlined
+def _is_recent(seen: Record, digest: int, packet: Record) -> bool:
+    return bool(seen.digest == digest >> 32 and abs(packet.time - seen.time) <= _COPY_DELAY)
+
+
+@inlined
+def _content(data: Bytes, start: int, size: int) -> int:
+    """Negative, unlike a place in the batch."""
+    return content_hash(data, wide(start), wide(start) + size) >> 32 | -1 << 31
 
 
 @inlined

@@ -141,8 +141,15 @@ def test_forged_sources_neither_push_out_a_known_device_nor_hide_their_flood():
     before = chat()
     frames = before + flood + datagrams(12)
     tracked = Tracked(frames)
-    assert tracked.tracker.evictions["hosts"] >= 30000
-    assert tracked.tracker.evictions["windows"] > 0
+    assert not any(tracked.tracker.evictions.values())
     assert tracked.last("packets_run", A) == Tracked(before).last("packets_run", A) + 1
     assert sum(tracked.column("half_open_1s", C, RECEIVER).values()) == count
     assert [(one.family, one.victim) for one in incidents(frames)] == [("flood", C)]
+
+
+def test_a_known_device_outlasts_full_tables():
+    count, syn = MAX_HOSTS // 2 + 9000, tcp_frame("11.0.0.0", "12.0.0.0", 40000, 80, SYN, ttl=50)
+    scattered = [(5 + n / 40000, syn[:27] + n.to_bytes(3) + b"\x0c" + n.to_bytes(3) + syn[34:]) for n in range(count)]
+    tracked = Tracked(chat() + scattered + datagrams(12))
+    assert min(tracked.tracker.evictions[name] for name in ("hosts", "windows")) > 0
+    assert tracked.last("packets_run", A) == Tracked(chat()).last("packets_run", A) + 1

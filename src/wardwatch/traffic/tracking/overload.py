@@ -51,7 +51,15 @@ def note_stranger(state: Record, target: Record, receiver: Record, packet: Recor
 def sheds(state: Record, packet: Record) -> bool:
     """Whether a packet of no known flow has been dealt with here."""
     source, target = table.find(state.host_table, packet.src_key), table.find(state.host_table, packet.dst_key)
-    if _is_stranger(state, source) and target != table.NO_SLOT and is_besieged(state, item(state.hosts, target)):
+    is_beset = target != table.NO_SLOT and is_besieged(state, item(state.hosts, target))
+    is_new_mac = source == table.NO_SLOT and packet.src_mac != 0 and (is_beset or target == table.NO_SLOT)
+    if is_new_mac and devices.known_link(state, packet.src_mac, packet.vlan, 0) == table.NO_SLOT:
+        if _new_macs(state, packet.vlan).count <= _TOO_MANY_MACS:
+            return False  # forged addresses share a MAC, and a real host on the link has its own
+        _count_new(state, item(state.hosts, 0), packet)
+        if not is_beset:
+            return True
+    if is_beset and _is_stranger(state, source):
         receiver = window_of(state, item(state.hosts, target), f.RECEIVER)
         if packet.dst_port != receiver.probed_port and receiver.port_votes >= _FIRM_VOTES:
             return False
@@ -59,19 +67,13 @@ def sheds(state: Record, packet: Record) -> bool:
         if not packet.marks & DUPLICATE:
             _count(state, item(state.hosts, target), receiver, packet)
         return True
-    if _is_stranger(state, target) and source != table.NO_SLOT and is_besieged(state, item(state.hosts, source)):
-        return is_reply(packet)
-    if source == table.NO_SLOT == target and _new_macs(state, packet.vlan).count > _TOO_MANY_MACS:
-        is_new = devices.known_link(state, packet.src_mac, packet.vlan, 0) == table.NO_SLOT
-        if is_new:
-            _count_new(state, item(state.hosts, 0), packet)
-        return is_new
-    return False
+    is_from_victim = source != table.NO_SLOT and is_besieged(state, item(state.hosts, source))
+    return is_from_victim and _is_stranger(state, target) and is_reply(packet)
 
 
 @inlined
 def _is_stranger(state: Record, slot: int) -> bool:
-    return bool(slot == table.NO_SLOT or item(state.hosts, slot).born != 0)
+    return bool(slot == table.NO_SLOT or (item(state.hosts, slot).born != 0 and not item(state.hosts, slot).own))
 
 
 @inlined

@@ -37,6 +37,7 @@ def _load_flow(state: Record, data: Bytes, packet: Record) -> None:
         for key in _contact_keys(state, packet):
             table.expect(state.contact_table, key)
     _load(item(state.conversations, slot))
+    prefetch(item(state.conversations, slot), 2 * LINE)
     prefetch(item(state.flow_table.slots, slot), 0)
 
 
@@ -58,6 +59,8 @@ def _load_windows(state: Record, packet: Record) -> None:
     prefetch(sender, 0)
     prefetch(receiver, 0)
     if table.guess(state.flow_table, packet.flow_key) == table.NO_SLOT:
+        prefetch(source, 3 * LINE)
+        prefetch(item(state.hosts, source.link), 3 * LINE)
         windows.expect(sender)
         windows.expect(receiver)
         for key in _contact_keys(state, packet):

@@ -181,8 +181,11 @@ def read_answer(state: Record, conversation: Record, packet: Record) -> None:
         _hold(state, conversation, 0, -1)
     # A flow log's packets, which have no TTL, show only the mean size of what was sent.
     is_served = conversation.state & REQUESTED and (packet.ttl or packet.size >= _LEAST_REPORT)
-    if is_served or (conversation.session.accepted and conversation.session.protocol != MQTT):
+    has_login = conversation.session.protocol != MQTT and content.has_login(conversation.session)
+    if is_served or (has_login and conversation.session.accepted):
         serve(state, conversation)
+    elif has_login and conversation.session.attempted:  # a guesser's connections are not idle
+        _release(state, conversation)
 
 
 @step
