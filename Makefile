@@ -29,6 +29,7 @@ bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.speed $(BENCH)
 
 model: .venv/installed
+	$(BIN)/python -m wardwatch.training.signs
 	$(BIN)/wardwatch train --simulate 600 -o src/wardwatch/model/shipped.safetensors
 	$(BIN)/python -m wardwatch.training.shipped
 	$(BIN)/python -m wardwatch.training.shipped logs

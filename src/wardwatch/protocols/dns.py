@@ -23,8 +23,9 @@ QUESTION, ANSWER, CLAIM = range(3)
 
 NO_SUCH_NAME = 3
 
-_A, _AAAA, _NB, _ANY = 1, 28, 32, 255
+_A, _TXT, _AAAA, _NB, _ANY = 1, 16, 28, 32, 255
 _DNSSEC = (43, 46, 47, 48, 50)
+_VERSION_TAG = int.from_bytes(b"v=")
 _REGISTRATIONS = (5, 8, 9, 15)
 _HOST_SUFFIXES = (0x00, 0x20)  # a NetBIOS workstation and file server. The others name groups and roles
 _NETBIOS_LETTERS = 15
@@ -53,9 +54,11 @@ EVENT = layout(
     label=LETTERS,  # the domain's own
     suffix=LETTERS,
     answers=np.uint16,  # records in the answer section
-    answer_bytes=np.int32,  # of their data. DNSSEC's keys and signatures do not count
+    answer_bytes=np.int32,  # of their data. DNSSEC's records count only if they were asked for
     answer=np.int64,  # a hash of that data, in whatever order the records come
     seconds=np.int32,  # for how long the first record may be cached
+    is_policy=np.bool_,  # whether a text record opens with a version tag, as those of SPF, DKIM and DMARC do
+    is_iterative=np.bool_,  # whether it is asked as resolvers ask: for no recursion, or with no checking
 )
 
 ANSWERED = layout(event=np.int32, seconds=np.int32, address=ADDRESS)
@@ -130,6 +133,7 @@ def _read_unicast(data: Bytes, uncaptured: int, event: Record, answered: Records
         return 0, 0
     event.type, event.answers = be16(data, at), be16(data, 6)
     _begin(event, ANSWER if u8(data, 2) & 0x80 else QUESTION, mixed(event.host, be16(data, at)))
+    event.is_iterative = be16(data, 2) & 0x110 != 0x100
     at += 4
     for number in range(event.answers):
         fields, at = _record(data, at)
@@ -138,7 +142,9 @@ def _read_unicast(data: Bytes, uncaptured: int, event: Record, answered: Records
         seconds = be32(data, fields + 4) & 0x7FFFFFFF
         if number == 0:
             event.seconds = seconds
-        if be16(data, fields) not in _DNSSEC:
+        if be16(data, fields) == _TXT and fields + 13 <= min(at, len(data)):
+            event.is_policy |= be16(data, fields + 11) == _VERSION_TAG
+        if be16(data, fields) == event.type or be16(data, fields) not in _DNSSEC:
             event.answer_bytes += be16(data, fields + 8)
             event.answer += mixed(domains.digest(data[fields + 10 : at], 0), 0)
         if at <= len(data) and given < len(answered):

@@ -59,9 +59,9 @@ def describe(data: Bytes, start: int, event: Record) -> int:
     event.start, event.domain_start, event.end = start, domain, at
     event.domain = digest(data[domain:at], 0)
     event.host = digest(data[start:domain], event.domain)
-    _count(data[start:domain], event.below)
-    _count(data[domain:suffix], event.label)
-    _count(data[suffix:at], event.suffix)
+    count_letters(data[start:domain], event.below)
+    count_letters(data[domain:suffix], event.label)
+    count_letters(data[suffix:at], event.suffix)
     return at + 1
 
 
@@ -97,7 +97,7 @@ def _word(data: Bytes, label: int) -> int:
 
 
 @step
-def _count(labels: Bytes, counts: Record) -> None:
+def count_letters(labels: Bytes, counts: Record) -> None:
     """Into counts that are all zero."""
     at = seen = 0
     while at < len(labels):

@@ -16,6 +16,7 @@ import numpy as np
 
 from wardwatch.detections import FAMILIES
 from wardwatch.detections.findings import Finding
+from wardwatch.incidents import NOBODY
 from wardwatch.learn.c45.classifier import C45Classifier
 from wardwatch.model.detector import Feature, Model
 from wardwatch.model.file import save_model
@@ -47,7 +48,7 @@ def examples_of(family: str, seed: int) -> list[Example]:
         attacks = simulate(Path(folder, "ward.pcap"), settings).attacks
         stream, detections = Stream([Path(folder, "ward.pcap")]), Detections(families=[family])
         for rows in chain(Tracker(stream.secret, False, detections.protocols).rows(stream), [None]):
-            for one in filter(lambda one: one.measures, detections.candidates(rows)):
+            for one in filter(lambda one: one.measures and one.attacker != NOBODY, detections.candidates(rows)):
                 during = [attack for attack in attacks if _is_by(attack, one)]
                 is_attack = any(not attack.victims or one.victim in attack.victims for attack in during)
                 if is_attack or not during:

@@ -11,6 +11,7 @@ from wardwatch.simulation.lookalikes import (
     logins,
     name_owners,
     sessions,
+    tunnel,
     unanswered,
 )
 from wardwatch.simulation.ward import Ward
@@ -18,6 +19,17 @@ from wardwatch.simulation.wire.addresses import Hosts
 
 LOOKALIKES: dict[str, Callable[[Ward, float], Hosts]] = {
     lookalike.__name__: lookalike
-    for module in (addressing, bulk, unanswered, fan_out, sessions, name_owners, lawful_servers, logins, infrastructure)
+    for module in (
+        addressing,
+        bulk,
+        unanswered,
+        fan_out,
+        sessions,
+        name_owners,
+        lawful_servers,
+        logins,
+        infrastructure,
+        tunnel,
+    )
     for lookalike in module.LOOKALIKES
 }

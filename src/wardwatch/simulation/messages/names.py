@@ -7,6 +7,7 @@ from wardwatch.simulation.wire.addresses import packed
 from wardwatch.simulation.wire.payloads import prefixed
 
 A, PTR, TXT, AAAA, NB, SRV, OPT, ANY = 1, 12, 16, 28, 32, 33, 41, 255
+CNAME, NULL, MX, KEY, DS, RRSIG, DNSKEY, HTTPS = 5, 10, 15, 25, 43, 46, 48, 65
 IN, IN_UNIQUE = 1, 0x8001  # the top bit flushes caches in an mDNS record, and asks for a unicast reply in a question
 RESPONSE, AUTHORITATIVE, RECURSIVE, RECURSION_AVAILABLE, BROADCAST = 0x8000, 0x400, 0x100, 0x80, 0x10
 UPDATE = 5 << 11  # which NetBIOS calls a registration
@@ -65,3 +66,12 @@ def message(
 ) -> bytes:
     sections = questions, answers, authority, additional
     return struct.pack(">6H", transaction, flags, *map(len, sections)) + b"".join(map(b"".join, sections))
+
+
+def exchange(
+    transaction: int, name: bytes, kind: int, records: Sequence[tuple[int, bytes]] | None, ttl: int = 60
+) -> tuple[bytes, bytes]:
+    """A query to a resolver, and its answer of records' types and data. With None, there is no such name."""
+    asked, flags = [question(name, kind)], RESPONSE | RECURSIVE | RECURSION_AVAILABLE | 3 * (records is None)
+    answers = [b"\xc0\x0c" + struct.pack(">HHI", one, IN, ttl) + prefixed(data) for one, data in records or ()]
+    return message(transaction, RECURSIVE, asked), message(transaction, flags, asked, answers)

@@ -1,0 +1,154 @@
+"""Data that is carried in DNS look-ups or in pings.
+
+Both repeat themselves in ordinary use, so what counts is content that was never seen before. These look alike:
+
+- Content networks and advertisers make up names, but short ones, and answer with ordinary addresses.
+- Anti-virus programs and block lists ask about a digest or an address, and get a verdict.
+- A resolver asks whatever its clients have asked.
+- A ping may hold a time stamp or random filling, and be of any size, but its reply gives the same back.
+"""
+
+from collections.abc import Iterator
+from ipaddress import ip_address
+
+import numpy as np
+
+from wardwatch.detections import filters
+from wardwatch.detections.family import Family
+from wardwatch.detections.findings import Detection, Events, Finding
+from wardwatch.detections.tunnel.echoes import Echoes
+from wardwatch.detections.tunnel.lookups import Lookups
+from wardwatch.incidents import NOBODY, Incident
+from wardwatch.packets import SECOND
+from wardwatch.protocols import dns, echo
+from wardwatch.protocols.messages import Header
+from wardwatch.times import HOUR
+
+_PATIENCE = 6 * HOUR
+_DNS_MEASURES = {
+    "encoded_names": "new names that hold encoded data",
+    "name_length": "new characters in each of them",
+    "typed_names": "new names asked for a record type that no connection needs",
+    "data_answers": "new answers that hold data",
+    "answer_length": "bytes in each of them",
+    "received": "bytes in all of them",
+    "no_verdicts": "share of the replies that are no verdict of yes or no",
+    "solitude": "this host's share of those that send new names to the domain",
+}
+_ECHO_MEASURES = {
+    "unechoed": "replies with content that no request had",
+    "unechoed_share": "their share of the replies",
+    "structured": "pings with new content that is not random",
+    "structured_share": "their share of the pings with new content",
+    "sizes": "different sizes of the pings with new content",
+}
+
+
+class Tunnel(Detection):
+    reads = (dns.PROTOCOL, echo.PROTOCOL)
+    reads_logs = True
+
+    def __init__(self) -> None:
+        self._lookups, self._echoes = Lookups(), Echoes()
+
+    def findings(self, events: Events) -> Iterator[Finding]:
+        lookups, echoes = events.of(dns.PROTOCOL), events.of(echo.PROTOCOL)
+        for channel in self._lookups.grown(lookups):
+            event = lookups.events[channel["position"]]
+            header = Header.of(lookups.messages[event["message"]])
+            domain = lookups.domain(event) if channel["has_domain"] else None
+            yield _in_dns(channel, header if event["kind"] == dns.QUESTION else _reversed(header), domain)
+        for channel in self._echoes.grown(echoes):
+            header = Header.of(echoes.records[channel["position"]])
+            yield _in_echoes(channel, header if header.type in echo.REQUESTS else _reversed(header))
+
+
+def _reversed(header: Header) -> Header:
+    """As if its receiver had sent it, whose MAC is then unknown."""
+    ends = header._replace(src=header.dst, dst=header.src, src_port=header.dst_port, dst_port=header.src_port)
+    return ends._replace(src_mac=None, dst_mac=None, holder=None, is_translated=False)
+
+
+def _in_dns(channel: np.void, header: Header, domain: str | None) -> Finding:
+    names, sent, typed, answers, received, replies, verdicts, clients = (
+        int(channel[name])
+        for name in ("names", "sent", "typed", "answers", "received", "replies", "verdicts", "clients")
+    )
+    lengths = sent / max(names, 1), received / max(answers, 1)
+    shares = (replies - verdicts) / max(replies, 1), 1 / max(clients, 1)
+    seen = {
+        f"{names:,} new names held {sent:,} encoded characters": names,
+        f"{typed:,} asked for a record type that no connection needs": typed,
+        f"{answers:,} new answers held {received:,} bytes of data": answers,
+    }
+    where = f"under {domain}" if domain else "that have no domain"
+    reason = f"{header.src} looked up names {where} through {header.dst}. {_counted(channel, header, seen)}"
+    measures = names, lengths[0], typed, answers, lengths[1], received, *shares
+    if not channel["is_resolver"]:
+        return _finding(channel, header, "data_in_dns", reason, measures)
+    reason += f" {header.src} acts as a resolver, and the host that asked it is not in view. Its query log names that."
+    nameless = header._replace(is_translated=True, holder=None, src_mac=None)
+    return _finding(channel, nameless, "data_in_dns", reason, measures)
+
+
+def _in_echoes(channel: np.void, header: Header) -> Finding:
+    """`header` is as of a request."""
+    requests, replies, unechoed, changed, structured, sizes = (
+        int(channel[name]) for name in ("requests", "replies", "unechoed", "changed", "structured", "sizes")
+    )
+    seen = {
+        f"{unechoed:,} replies held content that no request had": unechoed,
+        f"{structured:,} messages held new content that is not random filling": structured,
+        f"new content came in {sizes:,} different sizes": sizes > 1,
+    }
+    reason = (
+        f"{header.src} sent {requests:,} pings to {header.dst}, and got {replies:,} replies. "
+        f"{_counted(channel, header, seen)} A real ping repeats its content, and the reply gives it back unchanged."
+    )
+    measures = unechoed, unechoed / max(replies, 1), structured, structured / max(changed, 1), sizes
+    # Any host echoes, but only one that takes part makes up its replies.
+    is_run_from_outside = ip_address(header.src).is_global and not ip_address(header.dst).is_global
+    if is_run_from_outside and 4 * unechoed > replies:
+        header = _reversed(header)
+    return _finding(channel, header, "data_in_pings", reason, measures)
+
+
+def _counted(channel: np.void, header: Header, seen: dict[str, int]) -> str:
+    seconds = max(1, (header.time - int(channel["first"])) // SECOND)
+    return f"In {seconds:,} s, {'; '.join(text for text, count in seen.items() if count)}."
+
+
+def _finding(channel: np.void, header: Header, sign: str, reason: str, measures: tuple[float, ...]) -> Finding:
+    first, strength = min(int(channel["first"]), header.time), int(channel["evidence"])
+    fields = {"reason": reason, "measures": measures, "first": first, "strength": strength, "patience": _PATIENCE}
+    return Finding.about(header, family=FAMILY.name, sign=sign, **fields)
+
+
+def _packets(incident: Incident) -> list[str]:
+    host = incident.victim if incident.attacker == NOBODY else incident.attacker
+    return [filters.host(host), "(dns || icmp || icmpv6)"]
+
+
+FAMILY = Family(
+    name="tunnel",
+    signature_id=9_100_014,
+    signature="Data carried in DNS or ICMP",
+    category="A Network Trojan was detected",
+    severity=1,
+    techniques=("T1071.004", "T1095"),
+    basis="model",
+    needs=("payload", "unicast"),
+    label="Tunnel",
+    deed="ran a hidden channel through",
+    risk="Patient records can leave, and an intruder's commands arrive, past the firewall.",
+    innocent="a security product that sends long queries to its maker by DNS",
+    steps=(
+        "If the reason names a domain, find out who owns it. Unless that is a supplier, block it at the resolver.",
+        "Treat the host as infected. If it is a medical device, ask clinical engineering before you isolate it.",
+        "Search the resolver's log for other hosts that ask for the same domain.",
+        "Let only the site's resolvers send DNS to the internet, and block pings to it from device networks.",
+    ),
+    packets=_packets,
+    detection=Tunnel,
+    weighed={"data_in_dns": _DNS_MEASURES, "data_in_pings": _ECHO_MEASURES},
+)

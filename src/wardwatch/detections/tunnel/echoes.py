@@ -1,0 +1,126 @@
+"""Counting the new data in the echo requests and replies between two hosts."""
+
+import numpy as np
+
+from wardwatch.bits import Bytes, Record, Records, be64, item, layout, mixed, u8, wide
+from wardwatch.detections.tunnel.channels import (
+    FIELDS,
+    MAX_CHANNELS,
+    MAX_SEEN,
+    add_evidence,
+    channel_of,
+    host_key,
+    is_new,
+    tell,
+)
+from wardwatch.jit import inlined, kernel, step
+from wardwatch.protocols.echo import HEADER, LONGEST_PAYLOAD, REQUESTS
+from wardwatch.protocols.messages import Messages
+
+CHANNEL = layout(
+    **FIELDS,
+    requests=np.int32,
+    replies=np.int32,
+    unechoed=np.int32,  # replies with content that no request had
+    changed=np.int32,  # messages with more new content than time stamps and counters make,
+    structured=np.int32,  # those of them that are not random,
+    sizes=np.int32,  # and their different sizes, apart from the steps of a sweep
+    second=np.int64,
+    burst=np.int32,  # messages in that second
+    size=np.int32,  # of the last request,
+    step=np.int32,  # and by how much it had grown
+    last=(np.uint8, LONGEST_PAYLOAD),  # the last payload with new content
+)
+_STATE = layout(channels=(CHANNEL, MAX_CHANNELS + 1), seen=(np.int64, MAX_SEEN))
+
+_BLOCK, _STAMPS = 8, 16  # bytes
+_FLOOD = 200  # messages a second
+
+
+class Echoes:
+    def __init__(self) -> None:
+        self._state = np.zeros(1, _STATE)
+
+    def grown(self, messages: Messages) -> Records:
+        """The channels that are due to be weighed, as each stood at that message."""
+        told = np.empty(len(messages.records), CHANNEL)
+        return told[: _count(self._state, *messages, told)] if len(told) else told
+
+
+@kernel
+def _count(states: Records, messages: Records, data: Bytes, told: Records) -> int:
+    state, count = states[0], 0
+    for position, message in enumerate(messages):
+        is_request = wide(message.type) in REQUESTS
+        client = host_key(message.src if is_request else message.dst)
+        key = mixed(client, host_key(message.dst if is_request else message.src)) | 1
+        channel = channel_of(state.channels, key, message)
+        # Only when a second is over does it show whether it was a flood's, and only a request shows who sent it.
+        if channel.second != message.now and (is_request or not channel.requests):
+            count = tell(channel, message, position, told, count)
+        channel.burst = channel.burst + 1 if channel.second == message.now else 1
+        channel.second = message.now
+        _read(state.seen, channel, message, data[message.start + HEADER : message.end], client, is_request)
+        if channel.burst > _FLOOD:
+            channel.structured = channel.sizes = 0
+            channel.evidence = channel.unechoed
+            channel.told = min(channel.told, channel.evidence)
+    return count
+
+
+@step
+def _read(seen: Records, channel: Record, message: Record, payload: Bytes, client: int, is_request: bool) -> None:
+    size = message.length - HEADER
+    new, changed, high = _compare(seen, channel, payload, client)
+    is_changed = changed > _STAMPS
+    # A reply whose request the mirror port lost has a new time stamp, but the usual size.
+    is_unechoed = not is_request and channel.requests > 0 and new > 0 and (is_changed or size != channel.size)
+    is_structured = is_changed and 8 * high < changed
+    is_swept = is_request and size - channel.size == channel.step
+    is_new_size = is_changed and not is_swept and is_new(seen, mixed(channel.key + channel.since, size))
+    if is_request:
+        channel.size, channel.step = size, size - channel.size
+    channel.requests += is_request
+    channel.replies += not is_request
+    channel.unechoed += is_unechoed
+    channel.changed += is_changed
+    channel.structured += is_structured
+    channel.sizes += is_new_size
+    if is_unechoed or is_structured or is_new_size:
+        add_evidence(channel, message)
+
+
+@inlined
+def _compare(seen: Records, channel: Record, payload: Bytes, client: int) -> tuple[int, int, int]:
+    """The blocks that are new to this client, their bytes that have changed, and how many of those are above ASCII."""
+    new = changed = high = 0
+    if len(payload) < _BLOCK:
+        short = 1
+        for at in range(len(payload)):
+            short = short << 8 | u8(payload, at)
+        return int(len(payload) > 0 and is_new(seen, mixed(client, short))), 0, 0
+    previous, is_fresh = 0, False
+    for start in range(0, len(payload) - _BLOCK + 1, _BLOCK):
+        block = be64(payload, start)
+        is_stamp = start > 0 and (block == be64(payload, 0) or (start > _BLOCK and block == be64(payload, _BLOCK)))
+        if is_stamp or _is_filling(payload, start):
+            continue
+        if block != previous:
+            previous, is_fresh = block, is_new(seen, mixed(client, block))
+        if is_fresh:
+            new += 1
+            for at in range(start, start + _BLOCK):
+                if item(channel.last, at) != u8(payload, at):
+                    changed, high = changed + 1, high + (u8(payload, at) >> 7)
+    for at in range(len(payload) if new else 0):
+        channel.last[at] = item(payload, at)
+    return new, changed, high
+
+
+@inlined
+def _is_filling(payload: Bytes, start: int) -> bool:
+    """Whether a block's bytes are all alike, or count up or down."""
+    rise, steps = u8(payload, start + 1) - u8(payload, start) & 0xFF, 0
+    for at in range(start + 1, start + _BLOCK):
+        steps += u8(payload, at) - u8(payload, at - 1) & 0xFF == rise
+    return steps == _BLOCK - 1

@@ -1,0 +1,203 @@
+"""Counting the new data in each client's look-ups under each domain."""
+
+import numpy as np
+
+from wardwatch.bits import Bytes, Record, Records, item, layout, mixed, u8, wide
+from wardwatch.detections.tunnel.channels import (
+    FIELDS,
+    MAX_CHANNELS,
+    MAX_SEEN,
+    WINDOW,
+    add_evidence,
+    channel_of,
+    host_key,
+    is_new,
+    tell,
+)
+from wardwatch.jit import inlined, kernel, step
+from wardwatch.packets import is_ipv4
+from wardwatch.protocols import dns, domains
+from wardwatch.roles import RESOLVER
+
+CHANNEL = layout(
+    **FIELDS,
+    names=np.int32,  # new ones that hold encoded data, and no mere digest
+    sent=np.int64,  # their characters that are new
+    typed=np.int32,  # new names that were asked for a record type which no connection needs
+    answers=np.int32,  # new ones that hold data
+    received=np.int64,  # their bytes
+    replies=np.int32,
+    verdicts=np.int32,  # replies that say yes or no, as a block list does
+    relayed=np.int32,  # questions that another host had just asked
+    clients=np.int32,  # that send new names to this domain, up to `_MOST_CLIENTS`
+    has_questions=np.bool_,
+    has_domain=np.bool_,
+    is_resolver=np.bool_,
+)
+
+_MOST_CLIENTS, _SLOTS = 4, 1 << 14
+_RELAY_SECONDS = 10
+_STATE = layout(
+    channels=(CHANNEL, MAX_CHANNELS + 1),
+    seen=(np.int64, MAX_SEEN),
+    askers=(layout(name=np.int64, client=np.int64, now=np.int64), _SLOTS),  # who lately asked for a name first
+    users=(layout(domain=np.int64, client=np.int64, now=np.int64), _SLOTS * _MOST_CLIENTS),
+    resolvers=(np.int64, _SLOTS),  # clients that have asked as resolvers do
+    letters=(domains.LETTERS, 2),  # of one label, and a blank
+)
+
+_FOR_CONNECTIONS = (1, 2, 6, 28, 43, 46, 47, 48, 52, 64, 65, 257)
+"""Addresses, service bindings, and the records of zones, DNSSEC and certificates."""
+_LARGE_RECORD = 160
+_LONGEST_ROUTINE, _LONGEST_DOMAIN, _LONGEST_SUFFIX = 96, 39, 18
+_SHORT_LABEL, _LEAST_DIGEST = 4, 16
+_BASE32_DIGESTS, _HEX_DIGESTS = (26, 32, 52), (32, 40, 64)  # characters of MD5, SHA-1 and SHA-256
+
+
+class Lookups:
+    def __init__(self) -> None:
+        self._state = np.zeros(1, _STATE)
+
+    def grown(self, found: dns.Events) -> Records:
+        """The channels that are due to be weighed, as each stood at that event."""
+        told = np.empty(len(found.events), CHANNEL)
+        return told[: _count(self._state, *found, told)] if len(told) else told
+
+
+@kernel
+def _count(states: Records, events: Records, messages: Records, answered: Records, data: Bytes, told: Records) -> int:
+    state, count, end = states[0], 0, 0
+    for position, event in enumerate(events):
+        start = end
+        while end < len(answered) and item(answered, end).event == position:
+            end += 1
+        if event.service != dns.DNS or _is_routine(event, data):
+            continue
+        message, is_answer = item(messages, event.message), event.kind == dns.ANSWER
+        client = host_key(message.dst if is_answer else message.src)
+        has_domain = _has_domain(event, data)
+        channel = channel_of(state.channels, mixed(client, event.domain * has_domain) | 1, message)
+        channel.has_domain = has_domain
+        if event.is_iterative and not is_answer:
+            state.resolvers[client >> 1 & (_SLOTS - 1)] = client
+        roles = message.dst_roles if is_answer else message.roles
+        channel.is_resolver |= roles & RESOLVER != 0 or item(state.resolvers, client >> 1 & (_SLOTS - 1)) == client
+        if _is_relayed(state, event, client, wide(message.now)):
+            channel.relayed += not is_answer
+            continue
+        if is_new(state.seen, mixed(event.host, 0)):
+            _read_name(state, channel, event, message, data, client)
+        if is_answer:
+            _read_answer(state, channel, event, message, answered[start:end])
+        channel.has_questions |= not is_answer
+        # Only a question shows whether its sender's address is its own.
+        if channel.has_questions != is_answer and channel.relayed <= channel.evidence:
+            count = tell(channel, message, position, told, count)
+    return count
+
+
+@step
+def _is_routine(event: Record, data: Bytes) -> bool:
+    """A short name that spells an address, as reverse look-ups and block lists' do, or that names a service."""
+    if event.below.length + event.label.length > _LONGEST_ROUTINE:
+        return False
+    at, numbers, labels = wide(event.start), 0, 0
+    while at < event.end:
+        size, first = u8(data, at), u8(data, at + 1)
+        if first == 0x5F and size <= _LEAST_DIGEST:  # "_"
+            return True
+        is_octet = size <= 3 and 0x30 <= first <= 0x39 and 0x30 <= u8(data, at + size) <= 0x39
+        numbers += numbers == labels and (is_octet or size == 1)
+        at, labels = at + 1 + size, labels + 1
+    is_short = event.below.length <= 32 + 3 * event.below.labels // 2
+    return bool(is_short and (numbers >= 4 or event.scope == domains.REVERSE))
+
+
+@inlined
+def _has_domain(event: Record, data: Bytes) -> bool:
+    """If not, its last labels are data too, and must not be shown."""
+    suffix = event.suffix
+    is_international = suffix.length > 4 and u8(data, event.end - suffix.length + 3) == 0x2D  # as in "xn--"
+    is_word = suffix.digits + suffix.others == 0 and suffix.odd_pairs <= 2 and suffix.length <= _LONGEST_SUFFIX
+    return bool(suffix.length and event.label.length <= _LONGEST_DOMAIN and (is_word or is_international))
+
+
+@inlined
+def _is_relayed(state: Record, event: Record, client: int, now: int) -> bool:
+    asker = item(state.askers, mixed(event.host, 0) & (_SLOTS - 1))
+    if asker.name == event.host and asker.client != client and now - asker.now <= _RELAY_SECONDS:
+        return True
+    asker.name, asker.client, asker.now = event.host, client, now
+    return False
+
+
+@step
+def _read_name(state: Record, channel: Record, event: Record, message: Record, data: Bytes, client: int) -> None:
+    """Of a name that nobody has asked for before."""
+    at, end = wide(event.start), wide(event.domain_start if channel.has_domain else event.end)
+    encoded = in_long_labels = short_labels = alphabet = 0
+    while at < end:
+        label = data[at : at + 1 + u8(data, at)]
+        size, at = len(label) - 1, at + len(label)
+        key = domains.digest(label, short_labels if size <= _SHORT_LABEL else 0)
+        short_labels = key if size <= _SHORT_LABEL else 0  # they have few values each, so a run of them counts as one
+        if is_new(state.seen, mixed(key, event.domain * channel.has_domain)):
+            state.letters[0] = state.letters[1]
+            letters = state.letters[0]
+            domains.count_letters(label, letters)
+            if 4 * (wide(letters.odd_pairs) + wide(letters.digits) + wide(letters.others)) >= size:
+                encoded += size
+                in_long_labels += size * (size >= _LEAST_DIGEST)
+                alphabet = max(alphabet, wide(letters.distinct))
+    is_hex_digest = alphabet <= 16 and (in_long_labels in _HEX_DIGESTS or encoded in _HEX_DIGESTS)
+    if encoded - in_long_labels <= _LEAST_DIGEST and (in_long_labels in _BASE32_DIGESTS or is_hex_digest):
+        return
+    is_typed = end > event.start and wide(event.type) not in _FOR_CONNECTIONS
+    if encoded or is_typed:
+        add_evidence(channel, message)
+        channel.names += encoded > 0
+        channel.sent += encoded
+        channel.typed += is_typed
+        _add_user(state, channel, wide(event.domain), client, wide(message.now))
+
+
+@inlined
+def _add_user(state: Record, channel: Record, domain: int, client: int, now: int) -> None:
+    first = (mixed(domain, 0) & (_SLOTS - 1)) * _MOST_CLIENTS
+    users, others, own = state.users[first : first + _MOST_CLIENTS], 0, -1
+    oldest = 0
+    for at, user in enumerate(users):
+        if user.domain == domain and user.client == client:
+            own = at
+        else:
+            others += user.domain == domain and now - user.now < WINDOW
+        if user.now < item(users, oldest).now:
+            oldest = at
+    if not channel.is_resolver:
+        user = item(users, own if own >= 0 else oldest)
+        user.domain, user.client, user.now = domain, client, now
+    channel.clients = max(channel.clients, min(others + 1, _MOST_CLIENTS))
+
+
+@step
+def _read_answer(state: Record, channel: Record, event: Record, message: Record, answered: Records) -> None:
+    impossible = scattered = loopback = 0
+    for one in answered:
+        is_v4 = is_ipv4(one.address)
+        network = one.address.low >> 16 & 0xFFFF if is_v4 else one.address.high >> 32
+        top = network >> 8 if is_v4 else network >> 24 & 0xFF
+        loopback += top == 0 or (is_v4 and top == 127)
+        impossible += top >= 224 if is_v4 else not (top == 0 or 0x20 <= top <= 0x2F or top >= 0xFC)
+        scattered += is_new(state.seen, mixed(channel.key, network))
+    is_verdict = event.code == dns.NO_SUCH_NAME or event.is_policy or 0 < loopback == len(answered)
+    channel.replies += 1
+    channel.verdicts += is_verdict
+    if len(answered):
+        # A pool of servers gives scattered addresses too, but under the same name.
+        is_data = impossible > 0 or (is_new(state.seen, mixed(event.host, 1)) and 3 <= scattered == event.answers)
+    else:
+        is_data = wide(event.type) not in _FOR_CONNECTIONS or event.answer_bytes >= _LARGE_RECORD * event.answers
+    if is_data and event.answer_bytes and not is_verdict and is_new(state.seen, mixed(channel.key, event.answer)):
+        add_evidence(channel, message)
+        channel.answers += 1
+        channel.received += event.answer_bytes
