@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from wardwatch.simulation.lookalikes import (
     addressing,
+    beaconing,
     bulk,
     fan_out,
     infrastructure,
@@ -30,6 +31,7 @@ LOOKALIKES: dict[str, Callable[[Ward, float], Hosts]] = {
         logins,
         infrastructure,
         tunnel,
+        beaconing,
     )
     for lookalike in module.LOOKALIKES
 }
