@@ -52,7 +52,7 @@ def test_counts_fade_at_their_time_scales():
 
 def test_a_second_with_more_rows_than_one_batch_loses_none():
     count = ROWS_AT_ONCE + 500
-    tracked = Tracked([(0, udp_frame(f"10.1.{n >> 8}.{n & 255}", B, 5000, 6000)) for n in range(count)])
+    tracked = Tracked([(0, udp_frame(f"10.1.{n >> 7}.{n & 127}", B, 5000, 6000)) for n in range(count)])
     assert len(np.unique(tracked.keys)) == len(tracked.keys) == count + 1
 
 
