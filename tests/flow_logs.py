@@ -68,3 +68,20 @@ def _event(one):
         "flow": counts,
         "tcp": dict(zip(("tcp_flags_ts", "tcp_flags_tc"), _EVE_FLAGS[one["history"]], strict=True)),
     }
+
+
+def lookup(at=0, query="www.example.org", answers=("192.0.2.7",), qtype=1, sport=40000, **changes):
+    """A line of dns.log."""
+    ends = dict(list(flow(at, dst="10.0.0.53", sport=sport, port=53, proto="udp").items())[:7])
+    asked = {"trans_id": 7, "query": query, "qtype": qtype, "rcode": 0, "RD": True, "Z": 0}
+    return ends | asked | {"answers": list(answers) or None, "TTLs": [60.0] * len(answers) or None} | changes
+
+
+def as_dns_tsv(lookups):
+    def cell(value):
+        if isinstance(value, list):
+            return ",".join(str(one).replace(",", r"\x2c") for one in value)
+        return "-" if value is None else "FT"[value] if isinstance(value, bool) else str(value)
+
+    rows = ("\t".join(map(cell, one.values())) + "\n" for one in lookups)
+    return "#separator \\x09\n#path\tdns\n#fields\t" + "\t".join(lookups[0]) + "\n" + "".join(rows)

@@ -1,7 +1,6 @@
 """`wardwatch detect`"""
 
 import logging
-import os
 from functools import partial
 from typing import Annotated
 
@@ -9,16 +8,16 @@ import typer
 
 from wardwatch.cli import options, sensing
 from wardwatch.cli.store_option import StoreUrl
-from wardwatch.errors import InputError
 
 log = logging.getLogger(__name__)
 
-_EACH = "Judge each file alone, and take folders; --jobs and --cluster imply it. Without it, files are one stream."
+_EACH = "Judge each file alone, in folders too; --jobs and --cluster imply it. Without it, files are one stream."
 
 
 def detect(
     inputs: Annotated[
-        list[str], typer.Argument(metavar="INPUT...", help="Captures or flow logs; - is standard input.")
+        list[str],
+        typer.Argument(metavar="INPUT...", help="Captures, flow logs or a log folder; - is standard input."),
     ],
     model: sensing.ModelFile = None,
     output: sensing.Output = sensing.Format.TABLE,
@@ -34,14 +33,13 @@ def detect(
     """Find the attacks in captures or flow logs, and say who did what to whom, and why."""
     from dataclasses import replace
 
+    from wardwatch.traffic.folders import with_folders_opened
     from wardwatch.traffic.stream import Stream
 
     read = partial(sensing.settings_from, config, model=model, store=store, assets=assets, sensor=sensor, state=state)
     settings = replace(read(), interface=None)
     if not each and jobs is None and cluster is None:
-        if folder := next(filter(os.path.isdir, inputs), None):
-            raise InputError(f"{folder}: it is a directory; name its files as one stream, or judge each with --each")
-        sensing.sense(Stream(inputs), settings, output, read)
+        sensing.sense(Stream(with_folders_opened(inputs)), settings, output, read)
         return
 
     from wardwatch.sensor.archive.files import archive_files

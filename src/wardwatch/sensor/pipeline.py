@@ -34,6 +34,7 @@ from wardwatch.sensor.shadow import Shadow
 from wardwatch.sensor.suppressions import Suppression, suppression_for
 from wardwatch.traffic.ahead import read_ahead
 from wardwatch.traffic.features import SCHEMA, SENDER
+from wardwatch.traffic.folders import with_folders_opened
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.tracker import Rows, Tracker
 
@@ -250,10 +251,10 @@ class Sensor:
 def detect(
     *captures: str | os.PathLike[str], model: Model | str | os.PathLike[str] | None = None
 ) -> Iterator[Incident]:
-    """Yield the incidents in some captures or flow logs, read as one stream, each as it closes.
+    """Yield the incidents in captures, flow logs or a folder of logs, read as one stream, each as it closes.
 
     `model` is a model or its file, by default the shipped one. Input that cannot be used raises InputError.
     """
-    stream = Stream([os.fspath(capture) for capture in captures])
+    stream = Stream(with_folders_opened(os.fspath(capture) for capture in captures))
     sensor = Sensor(stream, model_for(stream, model))
     return (incident for incident in sensor.events() if isinstance(incident, Incident) and incident.state == "closed")

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from itertools import chain
 from pathlib import Path
 
@@ -89,6 +90,4 @@ def _remake(families: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    from wardwatch.training.signs import _remake as remake  # under its own name, by which workers find its functions
-
-    remake(sys.argv[1:])
+    import_module(__spec__.name)._remake(sys.argv[1:])  # under its own name, by which workers find its functions

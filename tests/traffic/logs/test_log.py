@@ -117,7 +117,7 @@ def test_what_costs_much_for_each_line_has_a_limit(read, monkeypatch):
 def test_other_logs_are_refused(read):
     with pytest.raises(InputError, match="not separated by tabs"):
         read(as_tsv(FLOWS).replace("\t", ","))
-    with pytest.raises(InputError, match=r"it is not Zeek's conn\.log: it has no field id\.orig_h"):
+    with pytest.raises(InputError, match=r"it is not Zeek's conn\.log or dns\.log: it has no field id\.orig_h"):
         read("#separator \\x09\n#fields\tts\tquery\n")
     assert "it holds no flow records" in read('{"ts":1,"query":"a"}\n')[1].problem()
 

@@ -1,16 +1,14 @@
 """Which files make up an archive."""
 
-import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from wardwatch.errors import InputError
 from wardwatch.tables.formats import is_capture
 from wardwatch.traffic.capture import STANDARD_INPUT
-from wardwatch.traffic.logs.opening import is_flow_log
-
-log = logging.getLogger(__name__)
+from wardwatch.traffic.folders import files_in, note_passed_over
+from wardwatch.traffic.logs.opening import log_kind
 
 
 def archive_files(inputs: Sequence[str]) -> list[Path]:
@@ -28,23 +26,10 @@ def archive_files(inputs: Sequence[str]) -> list[Path]:
 def _in_folder(folder: Path) -> list[Path]:
     """What cannot be read stays in, since it may be a capture, and so is reported as a fault."""
     found, others = list[Path](), list[Path]()
-    for path in sorted(_walk(folder)):
-        is_wanted = not os.access(path, os.R_OK) or (path.is_file() and (is_capture(path) or is_flow_log(path)))
+    for path in sorted(files_in(folder)):
+        is_wanted = not os.access(path, os.R_OK) or (path.is_file() and (is_capture(path) or bool(log_kind(path))))
         (found if is_wanted else others).append(path)
     if not found:
         raise InputError(f"{folder}: the folder holds no capture or flow log")
-    if others:
-        more = f", and {len(others) - 1:,} more" if others[1:] else ""
-        log.info("passed over as no capture or flow log: %s%s", others[0], more)
+    note_passed_over(others, "capture or flow log")
     return found
-
-
-def _walk(folder: Path) -> Iterator[Path]:
-    """Without hidden files. Links to folders are listed and not followed."""
-    try:
-        entries = [path for path in folder.iterdir() if not path.name.startswith(".")]
-    except OSError:
-        yield folder
-        return
-    for path in entries:
-        yield from _walk(path) if os.path.isdir(path) and not path.is_symlink() else [path]  # noqa: PTH112

@@ -6,10 +6,15 @@ from contextlib import suppress
 
 import polars as pl
 
-from wardwatch.traffic.logs import suricata, zeek
+from wardwatch.traffic.logs import suricata, zeek, zeek_dns
 
 MOST_HEADERS, MOST_BROKEN = 100, 10_000
 _TEXT = pl.col("text")
+_DNS_KEYS = r'"(trans_id|qtype|query)"\s*:'
+
+
+def _is_of_dns(names: list[str]) -> bool:
+    return "conn_state" not in names and not {"query", "qtype"}.isdisjoint(names)
 
 
 class Parser:
@@ -40,10 +45,12 @@ class Parser:
     def _names(self, header: str) -> list[str]:
         words = re.sub(r"\sid_", " id.", header).split()[1:]
         names = [word.replace("-", "").replace("det_", "detailed") for word in words]
-        if header and (missing := [name for name in zeek.NEEDED if name not in names]):
-            if "conn_state" in header and len(names) < 2:
+        if header and (
+            missing := [name for name in (zeek_dns.NEEDED if _is_of_dns(names) else zeek.NEEDED) if name not in names]
+        ):
+            if ("conn_state" in header or "qtype" in header) and len(names) < 2:
                 raise ValueError("its fields are not separated by tabs, as Zeek's are by default")
-            raise ValueError(f"it is not Zeek's conn.log: it has no field {missing[0]}")
+            raise ValueError(f"it is not Zeek's conn.log or dns.log: it has no field {missing[0]}")
         self._headers.add(hash(header))
         if len(self._headers) - 1 > MOST_HEADERS:
             raise ValueError(f"it has more than the limit of {MOST_HEADERS} different lists of fields")
@@ -52,7 +59,8 @@ class Parser:
     def _tabbed(self, rows: pl.DataFrame, names: list[str], has_spaces: bool) -> pl.DataFrame:
         # IoT-23 puts spaces before its label columns.
         cells = (_TEXT.str.replace_all(" +", "\t") if has_spaces else _TEXT).str.split("\t")
-        fields = {name: pl.lit(None, pl.String) for name in zeek.FIELDS}
+        wanted, read = (zeek_dns.FIELDS, zeek_dns.zeek_lookups) if _is_of_dns(names) else (zeek.FIELDS, zeek.zeek_flows)
+        fields = {name: pl.lit(None, pl.String) for name in wanted}
         for at, name in enumerate(names):
             if name in fields:
                 cell = pl.col("cells").list.get(at, null_on_oob=True)
@@ -60,13 +68,17 @@ class Parser:
         fault = f"not the {len(names)} fields that the header names" if names else "not a flow record"
         is_wrong = pl.col("cells").list.len() != len(names)
         split = rows.select("line", cells=cells).select("line", fault=pl.when(is_wrong).then(pl.lit(fault)), **fields)
-        return zeek.zeek_flows(split.lazy()).collect()
+        return read(split.lazy()).collect()
 
     def _json(self, lines: pl.DataFrame) -> Iterator[pl.DataFrame]:
         is_eve = _TEXT.str.contains('"event_type"', literal=True)
         if len(rows := lines.filter(~is_eve)):
             if rows["text"].str.contains('"id_orig_h"', literal=True).any():  # Zeek's `default_scope_sep` is often "_"
                 rows = rows.with_columns(_TEXT.str.replace_all('"id_', '"id.', literal=True))
+            is_dns = _TEXT.str.contains(_DNS_KEYS) & _TEXT.str.contains('"proto"') & ~_TEXT.str.contains('"conn_state"')
+            if len(lookups := rows.filter(is_dns)):
+                yield self._json_lookups(lookups)
+                rows = rows.filter(~is_dns)
             fields = self._decoded(rows, dict.fromkeys(zeek.FIELDS, pl.String()))
             is_other = pl.col("fault").is_null() & pl.col("conn_state").is_null()
             self.other_events += len(fields.filter(is_other))
@@ -76,6 +88,11 @@ class Parser:
             fields = fields.filter(pl.col("fault").is_not_null() | (pl.col("event_type") == "flow"))
             self.other_events += len(events) - len(fields)
             yield suricata.suricata_flows(fields.lazy()).collect()
+
+    def _json_lookups(self, rows: pl.DataFrame) -> pl.DataFrame:
+        shape = {name: pl.List(pl.String) if name in zeek_dns.LISTS else pl.String() for name in zeek_dns.FIELDS}
+        joined = pl.col(zeek_dns.LISTS).list.eval(pl.element().str.replace_all(",", r"\x2c")).list.join(",")
+        return zeek_dns.zeek_lookups(self._decoded(rows, shape).lazy().with_columns(joined)).collect()
 
     def _decoded(self, rows: pl.DataFrame, fields: Mapping[str, pl.DataType]) -> pl.DataFrame:
         texts = rows.select(pl.when(_TEXT.str.ends_with("}")).then(_TEXT)).to_series()

@@ -7,7 +7,6 @@ from io import BufferedReader
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from wardwatch.bits import Records
@@ -17,9 +16,10 @@ from wardwatch.traffic.inflating import DamagedError, unpacked
 from wardwatch.traffic.logs.following import held_back, with_pauses
 from wardwatch.traffic.logs.labels import UNSURE, LogLabel, family_of
 from wardwatch.traffic.logs.lines import Parser
-from wardwatch.traffic.logs.records import RECORD, as_records, with_faults
+from wardwatch.traffic.logs.records import as_records, with_faults
 from wardwatch.traffic.logs.sorting import by_start, in_order
 from wardwatch.traffic.logs.synthetic import stand_ins
+from wardwatch.traffic.logs.zeek_dns import as_lookups, without_twins
 
 CHUNK_BYTES = 4 << 20
 LONGEST_LINE = 16 << 20
@@ -28,7 +28,7 @@ _DAMAGED = "damaged lines"
 
 
 class FlowLog:
-    """Zeek's conn.log or Suricata's EVE, gzipped or not, and what reading it has found so far.
+    """Zeek's conn.log or dns.log, or Suricata's EVE, gzipped or not, and what reading it has found so far.
 
     A pipe comes already `opened`; standard input has no path. With `only_known`, the flows whose own label is
     neither benign nor one of those are left out.
@@ -68,14 +68,15 @@ class FlowLog:
             more = f", as were {count:,} more" if (count := self.skipped[_DAMAGED] - 1) else ""
             return f"{self.name}, line {line:,}: {fault}; the line was skipped{more}, and the rest were read"
         if not self.packets and self.skipped:
-            return f"{self.name}: it holds no flow records; give Zeek's conn.log, or EVE with the type `flow` turned on"
+            wanted = "Zeek's conn.log or dns.log, or EVE with the type `flow` turned on"
+            return f"{self.name}: it holds no flow records; give {wanted}"
         return None
 
     def records(self) -> Iterator[Records]:
         """Chunk by chunk. A pause on a pipe gives some too, if only an empty array."""
         latest = 0
         for parts in self._parts():
-            records = in_order([np.empty(0, RECORD), *map(as_records, parts)])
+            records = in_order([as_lookups(part) if "query" in part else as_records(part) for part in parts])
             latest = int((records["start"] + records["duration"]).max(initial=0)) or latest
             self.is_live |= self._has_paused and abs(time.time_ns() - latest) < _FRESH
             yield records
@@ -160,6 +161,4 @@ def replayed(logs: Sequence[FlowLog]) -> Iterator[Batch]:
             if last.is_live:
                 return
 
-    if last.is_file:
-        return stand_ins(by_start(parts))
-    return stand_ins(held_back(by_start(backlog()), parts))
+    return stand_ins(without_twins(by_start(parts) if last.is_file else held_back(by_start(backlog()), parts)))

@@ -6,7 +6,12 @@ from io import BufferedReader
 from pathlib import Path
 
 _START = re.compile(rb'(\xef\xbb\xbf)?\s*(#separator|#fields|\{\s*")')
-_OF_FLOWS = re.compile(rb'conn_state|"event_type"')
+_KINDS = {
+    "open": re.compile(rb'(#path\s|"_path"\s*:\s*")(conn_long|open_conn)'),  # flows that conn.log will have too
+    "conn": re.compile(rb"conn_state"),
+    "eve": re.compile(rb'"event_type"'),
+    "dns": re.compile(rb'\b(qtype|rcode)(_name)?[\t"\r\n]|\ttrans_id\t.*\bquery\b'),
+}
 _HEAD_BYTES = 4096
 
 
@@ -15,15 +20,21 @@ def starts_as_log(file: BufferedReader) -> bool:
     return bool(_START.match(_head(file)))
 
 
-def is_flow_log(path: Path) -> bool:
-    """Zeek's other logs are not, and nor is any other JSON that lies in a folder of data."""
+def log_kind(path: Path) -> str | None:
+    """None for Zeek's other logs, and for any other JSON that lies in a folder of data."""
     try:
         if not path.is_file():
-            return False
+            return None
         with path.open("rb") as file:
-            return starts_as_log(file) and bool(_OF_FLOWS.search(_head(file)))
+            head = _head(file)
     except OSError:
-        return False
+        return None
+    return next((kind for kind, sign in _KINDS.items() if sign.search(head)), None) if _START.match(head) else None
+
+
+def is_flow_log(path: Path) -> bool:
+    """Whether it can be trained and evaluated on, which dns.log cannot."""
+    return log_kind(path) not in (None, "dns")
 
 
 def _head(file: BufferedReader) -> bytes:

@@ -2,6 +2,7 @@
 
 import socket
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ import polars as pl
 from wardwatch.bits import Records, layout
 from wardwatch.packets import ADDRESS, IPV4, SECOND
 
-RECORD = layout(
+_FIELDS: dict[str, Any] = dict(  # noqa: C408
     start=np.int64,  # nanoseconds since 1970
     duration=np.int64,
     src=ADDRESS,  # the side that opened the flow
@@ -22,7 +23,12 @@ RECORD = layout(
     src_port=np.uint16,  # for ICMP, the type
     dst_port=np.uint16,  # for ICMP, the code
     flags=(np.uint8, 2),  # every TCP flag that a side sent. PSH stands for any data
+    has_message=np.bool_,  # whether it is a `LOOKUP`
 )
+RECORD = layout(**_FIELDS)
+MESSAGE_BYTES = 512 - RECORD.itemsize
+LOOKUP = layout(**_FIELDS, message=(np.uint8, MESSAGE_BYTES))
+"""A record of dns.log, with the beginning of its answer. Other records take this form while they lie among these."""
 SIDES = ("fwd", "bwd")
 OTHER_PROTOCOL = 255
 _LATEST = 2**32
@@ -86,6 +92,18 @@ def as_records(flows: pl.DataFrame) -> Records:
         records["size"][:, at] = flows[f"{side}_size"].fill_null(0).clip(0, 65535).to_numpy()
         records["flags"][:, at] = flows[f"{side}_flags"].to_numpy()
     return records
+
+
+def widened(records: Records) -> Records:
+    if records.dtype == LOOKUP:
+        return records
+    wide = np.zeros(len(records), LOOKUP)
+    wide[list(_FIELDS)] = records
+    return wide
+
+
+def narrowed(records: Records) -> Records:
+    return records if records.dtype == RECORD else records[list(_FIELDS)].astype(RECORD)
 
 
 def _with_address(flows: pl.DataFrame, name: str) -> pl.DataFrame:

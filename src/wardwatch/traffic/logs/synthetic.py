@@ -2,13 +2,14 @@
 
 A record says how a flow began and ended, and how much it carried. So a conversation becomes its opening, a sign of life
 now and then, and its close. Only packets that went unanswered, and pings, are repeated at their true mean rate.
+A line of dns.log becomes its question and its answer.
 """
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from wardwatch.bits import Record, Records, item, layout, wide
+from wardwatch.bits import Bytes, Record, Records, item, layout, wide
 from wardwatch.jit import inlined, kernel, step
 from wardwatch.packets import (
     ACK,
@@ -29,7 +30,7 @@ from wardwatch.packets import (
 )
 from wardwatch.traffic.flows import BACKWARD, FORWARD, OPEN_TCP_IDLE_SECONDS
 from wardwatch.traffic.logs import answers
-from wardwatch.traffic.logs.records import RECORD
+from wardwatch.traffic.logs.records import LOOKUP, MESSAGE_BYTES, RECORD, narrowed
 
 MOST_REPEATS = 4096
 """In one burst. A flow with more has a burst every 30 s, as long as the log's spare bursts last."""
@@ -82,16 +83,28 @@ def stand_ins(parts: Iterable[Records]) -> Iterator[Batch]:
     """The packets, in time order, of records that come in order of their start."""
     states = np.zeros(1, _STATE)
     for records in parts:
-        yield from _batches(states, records, is_end=False)
+        most = _BATCH_PACKETS // 2 if records.dtype == LOOKUP else len(records) + 1
+        for first in range(0, len(records) or 1, most):
+            yield from _batches(states, records[first : first + most], is_end=False)
     yield from _batches(states, np.empty(0, RECORD), is_end=True)
 
 
 def _batches(states: Records, records: Records, is_end: bool) -> Iterator[Batch]:
-    at, done = 0, False
+    at, done, data, records = 0, False, _payloads(records), narrowed(records)
     while not done:
         at, done = _expand(states, records, at, is_end)
         packets = states["out"][0, : states["filled"][0]].view(np.uint8).copy().view(PACKET)
-        yield Batch(np.array(list(_OPAQUE), np.uint8), packets, 0 if len(packets) else int(states["now"][0]))
+        yield Batch(data, packets, 0 if len(packets) else int(states["now"][0]))
+
+
+def _payloads(records: Records) -> Bytes:
+    """What segments hold, and then each look-up's question and answer."""
+    opaque = np.array(list(_OPAQUE), np.uint8)
+    if records.dtype != LOOKUP:
+        return opaque
+    messages = np.stack([records["message"]] * 2, axis=1)
+    messages[:, FORWARD, 2:8] &= np.array([0x7F, 0xF0, 0xFF, 0xFF, 0, 0], np.uint8)  # no response, code or answers
+    return np.concatenate([opaque, messages.ravel()])
 
 
 @kernel
@@ -104,7 +117,12 @@ def _expand(states: Records, records: Records, at: int, is_end: bool) -> tuple[i
         if state.count and (is_due or state.count == MAX_OPEN):
             _go_on(state, is_due)
         elif at < len(records):
+            first = state.filled
             _begin(state, item(records, at))
+            for side in range(state.filled - first if item(records, at).has_message else 0):
+                packet = item(state.out, first + side)
+                packet.payload = _OPAQUE_BYTES + (2 * at + side) * MESSAGE_BYTES
+                packet.captured = min(packet.size, MESSAGE_BYTES)
             at += 1
         else:
             return at, True
@@ -284,7 +302,7 @@ def _send(state: Record, flow: Record, side: int, flags: int, size: int) -> None
     packet.captured = _OPAQUE_BYTES if size and record.protocol == TCP else 0
     packet.src_port = record.dst_port if side else record.src_port
     packet.dst_port = record.src_port if side else record.dst_port
-    packet.type = packet.code = 0
+    packet.type = packet.code = packet.payload = 0
     if is_icmp(record):
         packet.type, packet.src_port, packet.dst_port = record.src_port, 0, 0
         if side:

@@ -5,7 +5,8 @@ import polars as pl
 from wardwatch.packets import ACK, FIN, ICMP, ICMPV6, PSH, RST, SYN, TCP, UDP
 from wardwatch.traffic.logs.records import OTHER_PROTOCOL, seconds, vlan_of, whole
 
-NEEDED = ("ts", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto", "conn_state")
+ENDS = ("ts", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto")
+NEEDED = (*ENDS, "conn_state")
 FIELDS = (
     *NEEDED,
     *("duration", "history", "vlan", "inner_vlan", "ip_proto", "label", "detailedlabel"),
@@ -32,10 +33,23 @@ _HISTORIES = {
 """What each state implies, for logs that have no history."""
 
 
+def ends() -> dict[str, pl.Expr]:
+    """When a record of any of Zeek's logs began, and between whom."""
+    number = pl.col("ts").cast(pl.Float64, strict=False)
+    return {
+        # JSON logs can be set to give milliseconds or ISO 8601.
+        "start": pl.coalesce(pl.when(number > 1e11).then(number / 1000).otherwise(number), seconds(pl.col("ts"))),
+        "src": pl.col("id.orig_h"),
+        "dst": pl.col("id.resp_h"),
+        "src_port": whole(pl.col("id.orig_p")),
+        "dst_port": whole(pl.col("id.resp_p")),
+        "vlan": vlan_of(pl.col("vlan"), pl.col("inner_vlan")),
+    }
+
+
 def zeek_flows(fields: pl.LazyFrame) -> pl.LazyFrame:
     """From `FIELDS` as text, with nulls for those that are unset."""
-    ts, proto, state = pl.col("ts"), pl.col("proto"), pl.col("conn_state")
-    number = ts.cast(pl.Float64, strict=False)
+    proto, state = pl.col("proto"), pl.col("conn_state")
     is_ipv6 = pl.col("id.orig_h").str.contains(":", literal=True)
     icmp = pl.when(is_ipv6).then(ICMPV6).otherwise(ICMP)
     named = proto.replace_strict({"tcp": TCP, "udp": UDP, "unknown_transport": OTHER_PROTOCOL}, default=None)
@@ -63,15 +77,9 @@ def zeek_flows(fields: pl.LazyFrame) -> pl.LazyFrame:
         label=pl.when(pl.col("label").is_not_null()).then(
             pl.concat_str("label", "detailedlabel", separator=" ", ignore_nulls=True)
         ),
-        # JSON logs can be set to give milliseconds or ISO 8601.
-        start=pl.coalesce(pl.when(number > 1e11).then(number / 1000).otherwise(number), seconds(ts)),
+        **ends(),
         duration=pl.col("duration").fill_null("0").cast(pl.Float64, strict=False).clip(0),
-        src="id.orig_h",
-        dst="id.resp_h",
-        src_port=whole(pl.col("id.orig_p")),
-        dst_port=whole(pl.col("id.resp_p")),
         protocol=pl.when(proto == "icmp").then(icmp).otherwise(pl.coalesce(whole(pl.col("ip_proto")), named)),
-        vlan=vlan_of(pl.col("vlan"), pl.col("inner_vlan")),
         has_bad_checksums=pl.any_horizontal(uncounted),
         **sides,
     )
