@@ -70,6 +70,7 @@ class Family:
     has_forged_crowds: bool = False  # whether many attackers behind a router may be one, under others' addresses
     is_provisional: bool = False  # whether a finding of any other family takes over its incident
     needs_baseline: bool = False  # whether it fires only with an accepted baseline or a site's rules
+    allowed_together: tuple[str, ...] = ()  # signs of one honest job. A false alarm on any allows its party all of them
 
     packets: Callable[[Incident], list[str]] = filters.conversation
     """The terms of a Wireshark display filter for an incident."""

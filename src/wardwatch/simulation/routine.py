@@ -6,6 +6,7 @@ import numpy as np
 
 from wardwatch.simulation import conversations
 from wardwatch.simulation.datagrams import ping
+from wardwatch.simulation.domain import start_domain
 from wardwatch.simulation.leasing import renew_lease
 from wardwatch.simulation.messages import hl7, mqtt, web
 from wardwatch.simulation.tcp import Connections
@@ -17,14 +18,17 @@ from wardwatch.simulation.wire.addresses import WINDOWS, Array, Hosts
 def start_routine(ward: Ward) -> None:
     if not ward.settings.activity:
         return
-    cloud = ward.outside(60)
-    for device in ward.devices.reshape(-1, 1):
+    cloud, members = ward.outside(60), []
+    for number, device in enumerate(ward.devices.reshape(-1, 1)):
         if device["stack"][0] == WINDOWS:
             role = ward.rng.pick(_workstation, _workstation, _workstation, _modality)
         else:
             role = ward.rng.pick(_monitor, _monitor, _pump, _pump, _bedside_terminal)
         role(ward, device, cloud)
         _housekeeping(ward, device)
+        members += [number] * (role is _workstation)
+    if members:
+        start_domain(ward, ward.devices[members])
 
 
 def _every(ward: Ward, period: float, packets: float, act: Callable[[Array], object], since: float = 0.0) -> None:

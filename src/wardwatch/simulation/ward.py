@@ -97,7 +97,8 @@ class Ward:
         # Leases cluster at the low end. A ward that outgrows its network spills into the next, on the same link.
         crowd = min(size - 3, int((settings.devices + 20) * self.rng.log(2, 8)))
         shuffled = self.rng.generator.permutation
-        self._leases = first + 2 + np.concatenate([shuffled(crowd), crowd + shuffled(size - 3 - crowd)])
+        addresses = first + 2 + np.concatenate([shuffled(crowd), crowd + shuffled(size - 3 - crowd)])
+        self._leases, self.controller_address = addresses[:-1], addresses[-1:]
         self.router = self.hosts_at(np.array([first + 1]), EMBEDDED)
         self.servers = join([self.join(stack=LINUX) if self.rng.chance(0.6) else self.routed() for _ in range(5)])
         self.broker, self.gateway, self.archive, self.resolver, self.clock = self.servers.reshape(5, 1)

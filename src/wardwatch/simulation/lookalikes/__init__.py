@@ -8,6 +8,7 @@ from wardwatch.simulation.lookalikes import (
     bulk,
     fan_out,
     infrastructure,
+    lateral_movement,
     lawful_servers,
     logins,
     name_owners,
@@ -32,6 +33,7 @@ LOOKALIKES: dict[str, Callable[[Ward, float], Hosts]] = {
         infrastructure,
         tunnel,
         beaconing,
+        lateral_movement,
     )
     for lookalike in module.LOOKALIKES
 }

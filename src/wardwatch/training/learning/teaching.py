@@ -6,12 +6,13 @@ tree. So a wrong false alarm cannot reach other devices, and a wrong attack cann
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wardwatch.detections import FAMILIES, MODELLED
-from wardwatch.model.detector import JSON, Allowance, Model, Scorer
+from wardwatch.model.detector import JSON, Allowance, Model, Scorer, SignAllowance
 from wardwatch.model.rules import sign_scope
 from wardwatch.model.tree import Tree
 from wardwatch.sensor.allowances import Scope
@@ -37,7 +38,7 @@ _MOST_TOLD = 20
 def taught(base: Model, lessons: Lessons) -> tuple[Model, list[str]]:
     """The candidate, and what it learned in sentences."""
     allowances = tuple(_allowances(lessons.false_alarms, base.schema))
-    signs = tuple(dict.fromkeys(case.scope for case in lessons.sign_false_alarms))
+    signs = tuple(dict.fromkeys(one for case in lessons.sign_false_alarms for one in _of_same_job(case.scope)))
     told = [*map(_told, allowances), *(f"Allowed {sign_scope(one)}." for one in signs)]
     if len(told) > _MOST_TOLD:
         told[_MOST_TOLD:] = [f"Further allowances: {len(told) - _MOST_TOLD:,}."]
@@ -62,6 +63,11 @@ def taught(base: Model, lessons: Lessons) -> tuple[Model, list[str]]:
         sign_allowances=signs,
     )
     return taught_over(base, learned), told
+
+
+def _of_same_job(judged: SignAllowance) -> list[SignAllowance]:
+    together = FAMILIES[judged.family].allowed_together
+    return [replace(judged, sign=sign) for sign in together] if judged.sign in together else [judged]
 
 
 def _trees(base: Model, attacks: Sequence[Case]) -> Iterator[tuple[str, Tree | None, str]]:
