@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from tests.frames import START, Connection, in_order, udp_frame, write_pcap
+from tests.protocols.messages import connect
 from tests.traffic.tracked import incidents
 from wardwatch.detections.callbacks import calls, check_ins, generated_names
 from wardwatch.detections.callbacks.rhythm import rhythm_of
@@ -90,6 +91,7 @@ HARMLESS = {
     "a keep-alive": LOOKED_UP + held(beat(600), RAW),
     "a server that is down": IN_VIEW + called(beat(600), None),
     "look-ups out of view": called(beat(30), RAW, port=20000),
+    "MQTT on an odd port": IN_VIEW + called(beat(600, 0.3), (connect(), b"\x20\x02\x00\x00"), port=20000),
     "a fleet": IN_VIEW + in_order(*(called(beat(30), BARE_TLS, host=f"10.0.0.{20 + one}") for one in range(8))),
     "an inside server": IN_VIEW + called(beat(600, 0.3), BARE_TLS, INSIDE, 20000),
     "a site with public addresses": called(beat(600, 0.3), BARE_TLS, "130.60.9.9", 20000, "130.60.1.1"),

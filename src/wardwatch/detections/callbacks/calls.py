@@ -58,6 +58,7 @@ SERIES = layout(
     size=np.int32,  # of the last request
     unlike=np.uint32,  # a bit for each recent request, set if it differed in size from the one before
     is_encrypted=np.bool_,
+    is_known=np.bool_,  # whether it speaks a protocol such as MQTT or HL7, which repeats by its nature
     gaps=(np.float32, GAPS),  # seconds between the latest calls, in a ring
 )
 REVIEW = layout(call=FLOW_EVENT, series=SERIES, client=HOST, server=HOST, is_outside=np.bool_)
@@ -68,6 +69,7 @@ _STATE = layout(
     series_table=table.TABLE,
     hosts=(HOST, MAX_HOSTS),
     series=(SERIES, MAX_SERIES),
+    follows_inside=np.bool_,  # whether any series goes to a server inside the site
     no_host=HOST,
     no_series=SERIES,
 )
@@ -120,6 +122,7 @@ def note_requests(states: Records, events: Records, messages: Records, data: Byt
         poses, is_encoded = disguises(data[message.start : message.end])
         if is_outside or poses or is_encoded:
             series = _series(states[0], message.src, message.dst, TCP, wide(message.dst_port))
+            states[0].follows_inside |= not is_outside
             _show(series, PLAIN_HTTP, message)
             if event.host_kind != http.NO_HOST:
                 _show(series, NAMED if event.host_kind == http.NAMED_HOST else NAMELESS, message)
@@ -136,12 +139,14 @@ def follow(states: Records, events: Records, reviews: Records) -> tuple[int, int
     for number, event in enumerate(events):
         if count == len(reviews):
             return number, count
-        if event.kind == BEGAN:
-            _introduce(state, event)
         if not _may_call(event):
             continue
+        if event.kind == BEGAN:
+            _introduce(state, event)
         is_outside, protocol, port = _is_outside(event.client, event.server), wide(event.protocol), wide(event.port)
         if not is_outside:
+            if not state.follows_inside or protocol != TCP:
+                continue
             slot = table.find(state.series_table, _key(state, event.client, event.server, protocol, port))
             if slot == table.NO_SLOT or not 0 < item(state.series, slot).shown[PLAIN_HTTP] < event.time:
                 continue
@@ -170,8 +175,7 @@ def _introduce(state: Record, event: Record) -> None:
 
 @inlined
 def _may_call(event: Record) -> bool:
-    """The protocols that the tracker knows, such as MQTT and HL7, repeat by their nature."""
-    if event.application > OTHER or event.is_borrowed or event.is_translated or event.client_port < _LEAST_CLIENT_PORT:
+    if event.is_borrowed or event.is_translated or event.client_port < _LEAST_CLIENT_PORT:
         return False
     return bool(event.protocol == TCP or (event.protocol == UDP and wide(event.port) not in _HOUSEKEEPING))
 
@@ -181,6 +185,7 @@ def _add(series: Record, event: Record) -> bool:
     """Returns whether the event is a new call."""
     sent, is_turn = wide(event.sent[0]), event.kind == TURN and event.milliseconds >= _OPENING_MILLISECONDS
     series.is_encrypted |= event.is_encrypted
+    series.is_known |= event.application > OTHER
     series.answered += event.kind == ANSWERED
     if event.flow == series.flow and (is_turn or event.kind == (ENDED if event.protocol == TCP else ANSWERED)):
         size = min(sent - series.sent, 1 << 30)
@@ -204,7 +209,7 @@ def _add(series: Record, event: Record) -> bool:
 @inlined
 def _is_due(series: Record) -> bool:
     """For a review: when the calls have grown by a quarter, or after a while."""
-    if series.calls < _LEAST_CALLS or series.last - series.first < _LEAST_SPAN:
+    if series.is_known or series.calls < _LEAST_CALLS or series.last - series.first < _LEAST_SPAN:
         return False
     if series.calls < series.next_review and series.last - series.reviewed < _REVIEW:
         return False
