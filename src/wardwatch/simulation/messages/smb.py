@@ -1,6 +1,7 @@
 """SMB 2's requests and responses ([MS-SMB2] 2.2). Each method of `Client` gives a request and its response."""
 
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
@@ -19,6 +20,12 @@ class Exchange(NamedTuple):
 
 def framed(message: bytes) -> bytes:
     return len(message).to_bytes(4) + message
+
+
+def sealed(exchange: Exchange, noise: Callable[[int], bytes]) -> Exchange:
+    """As SMB 3 encrypts it."""
+    sizes = (len(message) - 4 for message in exchange)
+    return Exchange(*(framed(b"\xfdSMB" + noise(32) + struct.pack("<IHHQ", n, 0, 1, 1) + noise(n)) for n in sizes))
 
 
 def compound(*exchanges: Exchange) -> Exchange:
