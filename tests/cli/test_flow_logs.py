@@ -117,15 +117,17 @@ def test_own_labels_become_attacks_and_the_unsure_are_left_out(tmp_path, caplog)
     flows = [
         *labelled([*port_scan(12), *port_scan(12, at=5000)], "Malicious", "PartOfAHorizontalPortScan"),
         *labelled([flow(7, dst="10.0.0.99")], "Malicious", "DDoS"),
-        *labelled([flow(8), flow(9)], "Malicious", "C&C"),
+        *labelled([flow(8), flow(9)], "Malicious", "FileDownload"),
+        *labelled([flow(9.5)], "Malicious", "C&C"),
         *labelled([flow(10)], "benign"),
     ]
     result = read_labelled(written(tmp_path / "conn.log.labeled", as_tsv(flows, "   ")))
     assert result.attacks == [
         Attack("flood", (), ("10.0.0.99",), START + 7, START + 7.5),
+        Attack("beaconing", ("10.0.0.20",), (), START + 9.5, START + 10),
         *(Attack("scan", (ATTACKER,), (), START + at, pytest.approx(START + at + 0.61, abs=1e-3)) for at in (50, 5000)),
     ]
-    assert result.unsure == {"Malicious C&C": 2}
+    assert result.unsure == {"Malicious FileDownload": 2}
     assert sum(map(len, result.traffic.flows())) == len(flows) - 2
 
 

@@ -16,8 +16,7 @@ def _infect(ward: Ward, times: Array, habit: Habit, server: Hosts | None = None)
     """Now and then two or three hosts share a controller. Each also looks up names, as any host does."""
     hosts, server = ward.actors(ward.rng.pick(1, 1, 1, 1, 2, 3)), ward.outside() if server is None else server
     for number, host in enumerate(hosts.reshape(-1, 1)):
-        with ward.timeline.aside():
-            conversations.look_up(ward, times[:1], host, ward.resolver)
+        conversations.look_up(ward, times[:1], host, ward.resolver)
         calling.call(ward, times + 0.3 * number, host, server, habit)
     detail = f"{len(times)} calls to port {habit.port}, {np.ptp(times) / max(len(times) - 1, 1):.2g} s apart"
     return Actors(ips(hosts), ips(server), detail)
@@ -53,8 +52,7 @@ def rapid_beacon(ward: Ward, start: float) -> Actors:
     habit = Habit("tcp", odd_port(ward.rng))
     times = ward.rng.ticks(start, 75, ward.rng.log(0.1, 0.5))
     host, server = ward.actor(), ward.outside()
-    with ward.timeline.aside():
-        conversations.look_up(ward, times[:1], host, ward.resolver)
+    conversations.look_up(ward, times[:1], host, ward.resolver)
     calling.call(ward, times, host, server, habit)
     return Actors(ips(host), ips(server), f"{len(times)} calls to port {habit.port}")
 
