@@ -3,7 +3,7 @@
 import gzip
 import json
 
-from tests.flow_logs import as_eve, as_json, as_tsv, flow, port_scan
+from tests.flow_logs import as_dns_tsv, as_eve, as_json, as_tsv, flow, lookup, port_scan
 from tests.fuzz.commands import outcome, run
 from tests.fuzz.values import spoil_json, spoiled_text
 from tests.traffic.mutation import sometimes
@@ -12,6 +12,8 @@ from wardwatch.traffic.logs.log import FlowLog
 
 OPTIONAL = {"vlan": 7, "inner_vlan": None, "ip_proto": 6, "label": "Malicious", "detailed-label": "PortScan"}
 FLOWS = [flow(), flow(1, "2001:db8::1", "fe80::2"), flow(2, port=22, duration=900), *port_scan(60, at=3)]
+ANSWERS = (["cdn.example.net", "192.0.2.7", "2001:db8::1"], ["TXT 900 " + "a,b" * 300], ["<unknown type=10>"], [])
+LOOKUPS = [lookup(n / 9, rf"{n:x}\xe9.{'q7' * n}.example.org", ANSWERS[n % 4], n, 40000 + n) for n in range(60)]
 
 
 def spoiled_json(dice, text, extra):
@@ -23,10 +25,14 @@ def spoiled_json(dice, text, extra):
 
 
 def spoiled_log(dice):
-    protocol, kind = dice.choice(["tcp", "tcp", "udp", "icmp"]), dice.randrange(3)
+    protocol, kind = dice.choice(["tcp", "tcp", "udp", "icmp"]), dice.randrange(5)
     flows = [one | {"proto": protocol} | OPTIONAL for one in FLOWS]
     if kind == 0:
         return spoiled_text(dice, as_tsv(flows, dice.choice(["\t", "   "])))
+    if kind == 3:
+        return spoiled_text(dice, as_dns_tsv(LOOKUPS))
+    if kind == 4:
+        return spoiled_json(dice, as_json(LOOKUPS), {})
     if kind == 1:
         return spoiled_json(dice, as_json(flows), {})
     return spoiled_json(

@@ -9,7 +9,6 @@ Both repeat themselves in ordinary use, so what counts is content that was never
 """
 
 from collections.abc import Iterator
-from ipaddress import ip_address
 
 import numpy as np
 
@@ -19,16 +18,19 @@ from wardwatch.detections.findings import Detection, Events, Finding
 from wardwatch.detections.tunnel.echoes import Echoes
 from wardwatch.detections.tunnel.lookups import Lookups
 from wardwatch.incidents import NOBODY, Incident
+from wardwatch.inventory.addresses import is_local
 from wardwatch.packets import SECOND
 from wardwatch.protocols import dns, echo
 from wardwatch.protocols.messages import Header
+from wardwatch.roles import NAT
 from wardwatch.times import HOUR
 
 _PATIENCE = 6 * HOUR
 _DNS_MEASURES = {
-    "encoded_names": "new names that hold encoded data",
+    "encoded_names": "new encoded names, for each visit to their addresses and each host that uses the domain",
+    "unjudged_names": "those of them that got an answer, and no verdict",
     "name_length": "new characters in each of them",
-    "typed_names": "new names asked for a record type that no connection needs",
+    "typed_names": "new encoded names asked for a record type that no connection needs",
     "data_answers": "new answers that hold data",
     "answer_length": "bytes in each of them",
     "received": "bytes in all of them",
@@ -39,8 +41,7 @@ _ECHO_MEASURES = {
     "unechoed": "replies with content that no request had",
     "unechoed_share": "their share of the replies",
     "structured": "pings with new content that is not random",
-    "structured_share": "their share of the pings with new content",
-    "sizes": "different sizes of the pings with new content",
+    "sizes": "different sizes, in no order, of the pings with new content",
 }
 
 
@@ -53,7 +54,7 @@ class Tunnel(Detection):
 
     def findings(self, events: Events) -> Iterator[Finding]:
         lookups, echoes = events.of(dns.PROTOCOL), events.of(echo.PROTOCOL)
-        for channel in self._lookups.grown(lookups):
+        for channel in self._lookups.grown(lookups, events.flows):
             event = lookups.events[channel["position"]]
             header = Header.of(lookups.messages[event["message"]])
             domain = lookups.domain(event) if channel["has_domain"] else None
@@ -66,7 +67,13 @@ class Tunnel(Detection):
 def _reversed(header: Header) -> Header:
     """As if its receiver had sent it, whose MAC is then unknown."""
     ends = header._replace(src=header.dst, dst=header.src, src_port=header.dst_port, dst_port=header.src_port)
-    return ends._replace(src_mac=None, dst_mac=None, holder=None, is_translated=False)
+    return ends._replace(
+        src_mac=None, dst_mac=None, holder=None, dst_roles=header.roles, is_translated=bool(header.dst_roles & NAT)
+    )
+
+
+def _nameless(header: Header) -> Header:
+    return header._replace(is_translated=True, holder=None, src_mac=None)
 
 
 def _in_dns(channel: np.void, header: Header, domain: str | None) -> Finding:
@@ -75,7 +82,7 @@ def _in_dns(channel: np.void, header: Header, domain: str | None) -> Finding:
         for name in ("names", "sent", "typed", "answers", "received", "replies", "verdicts", "clients")
     )
     lengths = sent / max(names, 1), received / max(answers, 1)
-    shares = (replies - verdicts) / max(replies, 1), 1 / max(clients, 1)
+    unused, unjudged = names / (1 + int(channel["visits"])) / max(clients, 1), (replies - verdicts) / max(replies, 1)
     seen = {
         f"{names:,} new names held {sent:,} encoded characters": names,
         f"{typed:,} asked for a record type that no connection needs": typed,
@@ -83,33 +90,45 @@ def _in_dns(channel: np.void, header: Header, domain: str | None) -> Finding:
     }
     where = f"under {domain}" if domain else "that have no domain"
     reason = f"{header.src} looked up names {where} through {header.dst}. {_counted(channel, header, seen)}"
-    measures = names, lengths[0], typed, answers, lengths[1], received, *shares
+    measures = (
+        unused,
+        unused * unjudged,
+        lengths[0],
+        typed,
+        answers,
+        lengths[1],
+        received,
+        unjudged,
+        1 / max(clients, 1),
+    )
     if not channel["is_resolver"]:
         return _finding(channel, header, "data_in_dns", reason, measures)
     reason += f" {header.src} acts as a resolver, and the host that asked it is not in view. Its query log names that."
-    nameless = header._replace(is_translated=True, holder=None, src_mac=None)
-    return _finding(channel, nameless, "data_in_dns", reason, measures)
+    of_answers = 0, 0, 0, 0, *measures[4:]  # its names are those of a whole site
+    return _finding(channel, _nameless(header), "data_in_dns", reason, of_answers)
 
 
 def _in_echoes(channel: np.void, header: Header) -> Finding:
     """`header` is as of a request."""
-    requests, replies, unechoed, changed, structured, sizes = (
-        int(channel[name]) for name in ("requests", "replies", "unechoed", "changed", "structured", "sizes")
+    requests, replies, unechoed, structured, sizes = (
+        int(channel[name]) for name in ("requests", "replies", "unechoed", "structured", "sizes")
     )
     seen = {
         f"{unechoed:,} replies held content that no request had": unechoed,
         f"{structured:,} messages held new content that is not random filling": structured,
-        f"new content came in {sizes:,} different sizes": sizes > 1,
+        f"new content came in {sizes:,} or more different sizes": sizes > 1,
     }
     reason = (
         f"{header.src} sent {requests:,} pings to {header.dst}, and got {replies:,} replies. "
         f"{_counted(channel, header, seen)} A real ping repeats its content, and the reply gives it back unchanged."
     )
-    measures = unechoed, unechoed / max(replies, 1), structured, structured / max(changed, 1), sizes
+    measures = unechoed, unechoed / max(replies, 1), structured, sizes
+    is_client_inside, is_server_inside = is_local(header.src), is_local(header.dst)
     # Any host echoes, but only one that takes part makes up its replies.
-    is_run_from_outside = ip_address(header.src).is_global and not ip_address(header.dst).is_global
-    if is_run_from_outside and 4 * unechoed > replies:
+    if is_server_inside and not is_client_inside and (4 * unechoed > replies or not requests):
         header = _reversed(header)
+    elif not requests and is_client_inside == is_server_inside:
+        header, reason = _nameless(header), f"{reason} With no request in view, either end may be the infected one."
     return _finding(channel, header, "data_in_pings", reason, measures)
 
 

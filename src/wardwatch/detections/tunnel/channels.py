@@ -24,11 +24,16 @@ _WAYS, _TELLING_SECONDS = 4, 60
 
 
 @inlined
+def was_seen(seen: Records, key: int) -> bool:
+    return bool(item(seen, key & (MAX_SEEN - 1)) == key)
+
+
+@inlined
 def is_new(seen: Records, key: int) -> bool:
     """Whether a hash is met for the first time, as far as there is room to remember."""
-    was_there = item(seen, key & (MAX_SEEN - 1)) == key
+    was_there = was_seen(seen, key)
     seen[key & (MAX_SEEN - 1)] = key
-    return bool(not was_there)
+    return not was_there
 
 
 @inlined
@@ -37,21 +42,21 @@ def host_key(address: Record) -> int:
 
 
 @step
-def channel_of(channels: Records, key: int, message: Record) -> Record:
-    """A new one takes the place of the weakest of a few. The table ends with a blank one."""
-    first = weakest = key & (MAX_CHANNELS - _WAYS)
+def slot_of(channels: Records, key: int, message: Record) -> int:
+    """A new channel takes the place of the weakest of a few. The table ends with a blank one."""
+    first = weakest = key >> 8 & (MAX_CHANNELS - _WAYS)
     least = 1 << 40
     for at in range(first, first + _WAYS):
         channel = item(channels, at)
         is_current = channel.key != 0 and message.now - channel.since < WINDOW
         if is_current and channel.key == key:
-            return channel
+            return at
         if (weight := channel.evidence + 1 if is_current else 0) < least:
             weakest, least = at, weight
     channels[weakest] = item(channels, MAX_CHANNELS)
     channel = item(channels, weakest)
     channel.key, channel.since = key, message.now
-    return channel
+    return weakest
 
 
 @inlined

@@ -8,10 +8,11 @@ from wardwatch.detections.tunnel.channels import (
     MAX_CHANNELS,
     MAX_SEEN,
     add_evidence,
-    channel_of,
     host_key,
     is_new,
+    slot_of,
     tell,
+    was_seen,
 )
 from wardwatch.jit import inlined, kernel, step
 from wardwatch.protocols.echo import HEADER, LONGEST_PAYLOAD, REQUESTS
@@ -22,14 +23,15 @@ CHANNEL = layout(
     requests=np.int32,
     replies=np.int32,
     unechoed=np.int32,  # replies with content that no request had
-    changed=np.int32,  # messages with more new content than time stamps and counters make,
-    structured=np.int32,  # those of them that are not random,
-    sizes=np.int32,  # and their different sizes, apart from the steps of a sweep
+    # These two are of messages with more new content than time stamps and counters make.
+    structured=np.int32,  # those that are not random
+    sizes=np.int32,  # the different ones at which they turned from growing to shrinking, or back
+    is_client_seen=np.bool_,  # whether the mirror port shows the direction of the requests
     second=np.int64,
     burst=np.int32,  # messages in that second
-    size=np.int32,  # of the last request,
+    size=np.int32,  # of the last request or, where there is none, the last reply,
     step=np.int32,  # and by how much it had grown
-    last=(np.uint8, LONGEST_PAYLOAD),  # the last payload with new content
+    last=(np.uint8, LONGEST_PAYLOAD),  # the last payload that had changed
 )
 _STATE = layout(channels=(CHANNEL, MAX_CHANNELS + 1), seen=(np.int64, MAX_SEEN))
 
@@ -54,7 +56,12 @@ def _count(states: Records, messages: Records, data: Bytes, told: Records) -> in
         is_request = wide(message.type) in REQUESTS
         client = host_key(message.src if is_request else message.dst)
         key = mixed(client, host_key(message.dst if is_request else message.src)) | 1
-        channel = channel_of(state.channels, key, message)
+        channel = item(state.channels, slot_of(state.channels, key, message))
+        if is_request:
+            channel.is_client_seen = True
+        else:  # two hosts may talk in replies alone
+            is_new(state.seen, key)
+            channel.is_client_seen |= was_seen(state.seen, mixed(host_key(message.src), client) | 1)
         # Only when a second is over does it show whether it was a flood's, and only a request shows who sent it.
         if channel.second != message.now and (is_request or not channel.requests):
             count = tell(channel, message, position, told, count)
@@ -74,16 +81,16 @@ def _read(seen: Records, channel: Record, message: Record, payload: Bytes, clien
     new, changed, high = _compare(seen, channel, payload, client)
     is_changed = changed > _STAMPS
     # A reply whose request the mirror port lost has a new time stamp, but the usual size.
-    is_unechoed = not is_request and channel.requests > 0 and new > 0 and (is_changed or size != channel.size)
+    is_unechoed = not is_request and channel.is_client_seen and new > 0 and (is_changed or size != channel.size)
     is_structured = is_changed and 8 * high < changed
-    is_swept = is_request and size - channel.size == channel.step
-    is_new_size = is_changed and not is_swept and is_new(seen, mixed(channel.key + channel.since, size))
-    if is_request:
+    leads = is_request or not channel.requests
+    turns = leads and (size - channel.size) * channel.step < 0
+    is_new_size = is_changed and turns and is_new(seen, mixed(channel.key + channel.since, size))
+    if leads and size != channel.size:
         channel.size, channel.step = size, size - channel.size
     channel.requests += is_request
     channel.replies += not is_request
     channel.unechoed += is_unechoed
-    channel.changed += is_changed
     channel.structured += is_structured
     channel.sizes += is_new_size
     if is_unechoed or is_structured or is_new_size:
@@ -112,7 +119,7 @@ def _compare(seen: Records, channel: Record, payload: Bytes, client: int) -> tup
             for at in range(start, start + _BLOCK):
                 if item(channel.last, at) != u8(payload, at):
                     changed, high = changed + 1, high + (u8(payload, at) >> 7)
-    for at in range(len(payload) if new else 0):
+    for at in range(len(payload) if changed > _STAMPS else 0):
         channel.last[at] = item(payload, at)
     return new, changed, high
 

@@ -9,25 +9,28 @@ from wardwatch.detections.tunnel.channels import (
     MAX_SEEN,
     WINDOW,
     add_evidence,
-    channel_of,
     host_key,
     is_new,
+    slot_of,
     tell,
+    was_seen,
 )
 from wardwatch.jit import inlined, kernel, step
 from wardwatch.packets import is_ipv4
 from wardwatch.protocols import dns, domains
+from wardwatch.protocols.flows import BEGAN
 from wardwatch.roles import RESOLVER
 
 CHANNEL = layout(
     **FIELDS,
     names=np.int32,  # new ones that hold encoded data, and no mere digest
     sent=np.int64,  # their characters that are new
-    typed=np.int32,  # new names that were asked for a record type which no connection needs
+    typed=np.int32,  # those of them that were asked for a record type which no connection needs
     answers=np.int32,  # new ones that hold data
     received=np.int64,  # their bytes
     replies=np.int32,
     verdicts=np.int32,  # replies that say yes or no, as a block list does
+    visits=np.int32,  # replies with an address that the client then went to
     relayed=np.int32,  # questions that another host had just asked
     clients=np.int32,  # that send new names to this domain, up to `_MOST_CLIENTS`
     has_questions=np.bool_,
@@ -42,13 +45,17 @@ _STATE = layout(
     seen=(np.int64, MAX_SEEN),
     askers=(layout(name=np.int64, client=np.int64, now=np.int64), _SLOTS),  # who lately asked for a name first
     users=(layout(domain=np.int64, client=np.int64, now=np.int64), _SLOTS * _MOST_CLIENTS),
+    offers=(layout(pair=np.int64, channel=np.int64, slot=np.int64), _SLOTS),  # a client, and an address it was given
     resolvers=(np.int64, _SLOTS),  # clients that have asked as resolvers do
     letters=(domains.LETTERS, 2),  # of one label, and a blank
 )
 
 _FOR_CONNECTIONS = (1, 2, 6, 28, 43, 46, 47, 48, 52, 64, 65, 257)
 """Addresses, service bindings, and the records of zones, DNSSEC and certificates."""
-_LARGE_RECORD = 160
+_OF_SERVERS = (249, 250, 251, 252)
+"""Key exchanges for updates, and zone transfers."""
+_LARGE_RECORD, _LONGEST_VERDICT = 160, 100
+_ASKED, _ANSWERED, _DIGEST, _WORDS = range(4)  # what is remembered of a name
 _LONGEST_ROUTINE, _LONGEST_DOMAIN, _LONGEST_SUFFIX = 96, 39, 18
 _SHORT_LABEL, _LEAST_DIGEST = 4, 16
 _BASE32_DIGESTS, _HEX_DIGESTS = (26, 32, 52), (32, 40, 64)  # characters of MD5, SHA-1 and SHA-256
@@ -57,16 +64,20 @@ _BASE32_DIGESTS, _HEX_DIGESTS = (26, 32, 52), (32, 40, 64)  # characters of MD5,
 class Lookups:
     def __init__(self) -> None:
         self._state = np.zeros(1, _STATE)
+        self._has_begun = False
 
-    def grown(self, found: dns.Events) -> Records:
+    def grown(self, found: dns.Events, flows: Records) -> Records:
         """The channels that are due to be weighed, as each stood at that event."""
         told = np.empty(len(found.events), CHANNEL)
-        return told[: _count(self._state, *found, told)] if len(told) else told
+        self._has_begun |= len(told) > 0
+        return told[: _count(self._state, *found, flows, told)] if self._has_begun else told
 
 
 @kernel
-def _count(states: Records, events: Records, messages: Records, answered: Records, data: Bytes, told: Records) -> int:
-    state, count, end = states[0], 0, 0
+def _count(
+    states: Records, events: Records, messages: Records, answered: Records, data: Bytes, flows: Records, told: Records
+) -> int:
+    state, count, end, flow = states[0], 0, 0, 0
     for position, event in enumerate(events):
         start = end
         while end < len(answered) and item(answered, end).event == position:
@@ -76,24 +87,45 @@ def _count(states: Records, events: Records, messages: Records, answered: Record
         message, is_answer = item(messages, event.message), event.kind == dns.ANSWER
         client = host_key(message.dst if is_answer else message.src)
         has_domain = _has_domain(event, data)
-        channel = channel_of(state.channels, mixed(client, event.domain * has_domain) | 1, message)
+        flow = _read_visits(state, flows, flow, wide(message.time))
+        slot = slot_of(state.channels, mixed(client, event.domain * has_domain) | 1, message)
+        channel = item(state.channels, slot)
         channel.has_domain = has_domain
-        if event.is_iterative and not is_answer:
+        if event.is_iterative and not is_answer and has_domain and event.scope == domains.PUBLIC:
             state.resolvers[client >> 1 & (_SLOTS - 1)] = client
         roles = message.dst_roles if is_answer else message.roles
         channel.is_resolver |= roles & RESOLVER != 0 or item(state.resolvers, client >> 1 & (_SLOTS - 1)) == client
         if _is_relayed(state, event, client, wide(message.now)):
             channel.relayed += not is_answer
             continue
-        if is_new(state.seen, mixed(event.host, 0)):
+        if is_new(state.seen, mixed(event.host, _ASKED)):
             _read_name(state, channel, event, message, data, client)
         if is_answer:
             _read_answer(state, channel, event, message, answered[start:end])
+            for one in answered[start : end if channel.names else start]:
+                pair = mixed(client, host_key(one.address))
+                offer = item(state.offers, pair & (_SLOTS - 1))
+                offer.pair, offer.channel, offer.slot = pair, channel.key, slot
         channel.has_questions |= not is_answer
         # Only a question shows whether its sender's address is its own.
         if channel.has_questions != is_answer and channel.relayed <= channel.evidence:
             count = tell(channel, message, position, told, count)
+    _read_visits(state, flows, flow, 1 << 62)
     return count
+
+
+@step
+def _read_visits(state: Record, flows: Records, at: int, until: int) -> int:
+    """Returns the position of the first flow event that is not before a time."""
+    while at < len(flows) and item(flows, at).time < until:
+        flow, at = item(flows, at), at + 1
+        if flow.kind == BEGAN and flow.port != dns.DNS:
+            pair = mixed(host_key(flow.client), host_key(flow.server))
+            offer = item(state.offers, pair & (_SLOTS - 1))
+            if offer.pair == pair:
+                channel, offer.pair = item(state.channels, offer.slot), 0
+                channel.visits += channel.key == offer.channel
+    return at
 
 
 @step
@@ -101,6 +133,8 @@ def _is_routine(event: Record, data: Bytes) -> bool:
     """A short name that spells an address, as reverse look-ups and block lists' do, or that names a service."""
     if event.below.length + event.label.length > _LONGEST_ROUTINE:
         return False
+    if wide(event.type) in _OF_SERVERS:
+        return True
     at, numbers, labels = wide(event.start), 0, 0
     while at < event.end:
         size, first = u8(data, at), u8(data, at + 1)
@@ -145,19 +179,20 @@ def _read_name(state: Record, channel: Record, event: Record, message: Record, d
             state.letters[0] = state.letters[1]
             letters = state.letters[0]
             domains.count_letters(label, letters)
-            if 4 * (wide(letters.odd_pairs) + wide(letters.digits) + wide(letters.others)) >= size:
+            if 10 * (wide(letters.odd_pairs) + wide(letters.digits) + wide(letters.others)) >= 3 * size:
                 encoded += size
                 in_long_labels += size * (size >= _LEAST_DIGEST)
                 alphabet = max(alphabet, wide(letters.distinct))
     is_hex_digest = alphabet <= 16 and (in_long_labels in _HEX_DIGESTS or encoded in _HEX_DIGESTS)
     if encoded - in_long_labels <= _LEAST_DIGEST and (in_long_labels in _BASE32_DIGESTS or is_hex_digest):
-        return
-    is_typed = end > event.start and wide(event.type) not in _FOR_CONNECTIONS
-    if encoded or is_typed:
+        is_new(state.seen, mixed(event.host, _DIGEST))
+    elif not encoded:
+        is_new(state.seen, mixed(event.host, _WORDS))
+    else:
         add_evidence(channel, message)
-        channel.names += encoded > 0
+        channel.names += 1
         channel.sent += encoded
-        channel.typed += is_typed
+        channel.typed += wide(event.type) not in _FOR_CONNECTIONS
         _add_user(state, channel, wide(event.domain), client, wide(message.now))
 
 
@@ -190,14 +225,20 @@ def _read_answer(state: Record, channel: Record, event: Record, message: Record,
         impossible += top >= 224 if is_v4 else not (top == 0 or 0x20 <= top <= 0x2F or top >= 0xFC)
         scattered += is_new(state.seen, mixed(channel.key, network))
     is_verdict = event.code == dns.NO_SUCH_NAME or event.is_policy or 0 < loopback == len(answered)
+    is_first = is_new(state.seen, mixed(event.host, _ANSWERED))
+    is_new_answer = event.answer_bytes > 0 and is_new(state.seen, mixed(channel.key, event.answer))
+    if event.answer_bytes <= _LONGEST_VERDICT:
+        is_verdict |= was_seen(state.seen, mixed(event.host, _DIGEST))
+        if is_first and was_seen(state.seen, mixed(event.host, _WORDS)):
+            return  # any name may have a short record of its own
     channel.replies += 1
     channel.verdicts += is_verdict
     if len(answered):
         # A pool of servers gives scattered addresses too, but under the same name.
-        is_data = impossible > 0 or (is_new(state.seen, mixed(event.host, 1)) and 3 <= scattered == event.answers)
+        is_data = impossible > 0 or (is_first and 3 <= scattered == event.answers)
     else:
         is_data = wide(event.type) not in _FOR_CONNECTIONS or event.answer_bytes >= _LARGE_RECORD * event.answers
-    if is_data and event.answer_bytes and not is_verdict and is_new(state.seen, mixed(channel.key, event.answer)):
+    if is_data and is_new_answer and not is_verdict:
         add_evidence(channel, message)
         channel.answers += 1
         channel.received += event.answer_bytes

@@ -49,18 +49,24 @@ def _encoded(rng: Rng, lengths: Sequence[int]) -> list[bytes]:
 
 
 def _through_dns(
-    ward: Ward, start: float, kind: int, below: list[bytes], answers: Sequence[Answer], has_domain: bool = True
+    ward: Ward,
+    start: float,
+    kind: int,
+    below: list[bytes],
+    answers: Sequence[Answer],
+    has_domain: bool = True,
+    infected: int = 1,
 ) -> Actors:
     """By way of the ward's resolver, whose own queries may be in view, or straight to the attacker's server."""
-    rng, host, own = ward.rng, ward.actor(), ward.outside()
+    rng, hosts, own = ward.rng, ward.actors(infected), ward.outside()
     ending = rng.pick(b".", b".t.") + domain(rng) if has_domain else b""
     names, times = [name + ending for name in below], spread(ward, start, len(below))
     server = rng.pick(ward.resolver, ward.resolver, own) if has_domain else own
-    look_up(ward, times, host, server, kind, names, answers)
+    look_up(ward, times, np.resize(hosts, len(names)), server, kind, names, answers)
     if server is not own and rng.chance(0.3):
         with ward.timeline.aside():
             look_up(ward, times + server["delay"] / 2, server, own, kind, names, answers)
-    return Actors(ips(host), ips(server), f"{len(names)} queries of type {kind}")
+    return Actors(ips(hosts), ips(server), f"{len(names)} queries of type {kind}")
 
 
 def _both_ways(has_domain: bool) -> Callable[[Ward, float], Actors]:
@@ -78,19 +84,22 @@ def _both_ways(has_domain: bool) -> Callable[[Ward, float], Actors]:
     return tunnel
 
 
-def dns_upload(ward: Ward, start: float) -> Actors:
-    """Long names, and answers that say nothing."""
-    rng, kind = ward.rng, ward.rng.pick(dns.A, dns.A, dns.AAAA, dns.TXT)
-    answer = rng.pick(_carrying(rng, kind, 2), _carrying(rng, kind, 2), [], None)
-    count, length = rng.count(20, 600), rng.count(46 if answer is not None else 75, _LONGEST_DATA)
-    count += 150 * (length < 75)
-    return _through_dns(ward, start, kind, _encoded(rng, [length] * count), [answer] * count)
+def _upload(is_refused: bool) -> Callable[[Ward, float], Actors]:
+    def upload(ward: Ward, start: float) -> Actors:
+        """Long names, and answers that say nothing."""
+        rng, kind = ward.rng, ward.rng.pick(dns.A, dns.A, dns.AAAA, dns.TXT)
+        answer = None if is_refused else rng.pick(_carrying(rng, kind, 2), _carrying(rng, kind, 2), [])
+        length, infected = rng.count(52, rng.pick(_LONGEST_DATA, 75)), rng.pick(1, 1, 1, 1, 2, 3)
+        count = infected * rng.count(20 if length > 75 else 100, 380)
+        return _through_dns(ward, start, kind, _encoded(rng, [length] * count), [answer] * count, infected=infected)
+
+    return upload
 
 
 def dns_trickle(ward: Ward, start: float) -> Actors:
     """Short names, to stay under limits on length."""
     rng, kind = ward.rng, ward.rng.pick(*_DATA_TYPES, dns.A, dns.A, dns.A)
-    count = rng.count(900, 2000) if kind == dns.A else rng.count(80, 800)
+    count = rng.count(1200, 2400) if kind == dns.A else rng.count(80, 800)
     answer = _carrying(rng, kind, rng.count(1, 8))
     return _through_dns(ward, start, kind, _encoded(rng, [rng.count(8, 45)] * count), [answer] * count)
 
@@ -130,7 +139,7 @@ def ping_upload(ward: Ward, start: float) -> Actors:
     """Text, or encrypted messages of many sizes, which are echoed or not answered."""
     rng, (host, server) = ward.rng, _ends(ward)
     is_text = rng.chance(0.6)
-    count = rng.count(16 if is_text else 80, 800)
+    count = rng.count(16 if is_text else 100, 800)
     requests = _payloads(rng, count, is_text, is_text and rng.chance(0.7))
     echoes(ward, spread(ward, start, count), host, server, requests, *[requests] * rng.chance(0.7))
     return Actors(ips(host), ips(server), f"{count} pings")
@@ -139,5 +148,7 @@ def ping_upload(ward: Ward, start: float) -> Actors:
 VARIANTS = {
     "dns_tunnel": _both_ways(has_domain=True),
     "domainless_tunnel": _both_ways(has_domain=False),
-    **{one.__name__: one for one in (dns_upload, dns_trickle, dns_download, ping_tunnel, ping_upload)},
+    "dns_upload": _upload(is_refused=False),
+    "refused_upload": _upload(is_refused=True),
+    **{one.__name__: one for one in (dns_trickle, dns_download, ping_tunnel, ping_upload)},
 }

@@ -37,30 +37,30 @@ def _hosted(ward: Ward, start: float, count: int, length: int) -> Hosts:
     """Made-up names for the servers of a few networks."""
     rng, ending = ward.rng, ward.rng.pick(b".", b".edge.") + domain(ward.rng)
     alphabet, kind = rng.pick(BASE32, HEX, HEX + b"-", DIGITS), rng.pick(dns.A, dns.A, dns.AAAA, dns.HTTPS)
-    networks = [rng.integer(0x2000, 0x2B00).to_bytes(2) for _ in range(rng.count(1, 200))]
+    networks = [rng.integer(0x2000, 0x2B00).to_bytes(2) for _ in range(rng.pick(rng.count(1, 20), rng.count(20, 200)))]
     each, has_alias, answers = rng.pick(1, 2, 4, 8), rng.chance(0.5), list[Answer]()
     for _ in range(count):
         alias = dns.CNAME, dns.encoded(spelled(rng, BASE32, 12) + ending)
-        network, rest = (b"\x20\x01\x0d\xb8", 12) if kind == dns.AAAA else (rng.pick(*networks), 2)
-        addresses = [(kind, network + rng.generator.bytes(rest)) for _ in range(each * (kind != dns.HTTPS))]
+        chosen = [rng.pick(*networks) for _ in range(each * (kind != dns.HTTPS))]
+        addresses = [(kind, one + bytes(12 * (kind == dns.AAAA)) + rng.generator.bytes(2)) for one in chosen]
         answers.append([alias] * has_alias + addresses)
     return _ask(ward, start, kind, [dotted(spelled(rng, alphabet, length)) + ending for _ in answers], answers)
 
 
 def content_network(ward: Ward, start: float) -> Hosts:
-    return _hosted(ward, start, ward.rng.count(60, 800), ward.rng.count(8, 38))
+    return _hosted(ward, start, ward.rng.count(150, 1000), ward.rng.count(8, 46))
 
 
 def advertising(ward: Ward, start: float) -> Hosts:
     """Longer names, with which a page's view is tracked or timed."""
-    return _hosted(ward, start, ward.rng.count(15, 120), ward.rng.count(36, 70))
+    return _hosted(ward, start, ward.rng.count(15, 70), ward.rng.count(36, 72))
 
 
 def reputation_lookups(ward: Ward, start: float) -> Hosts:
     """One host's anti-virus program asks about files, by a digest or in a code of its own, and gets verdicts."""
     rng, ending = ward.rng, b".av." + domain(ward.rng)
-    count, kind = rng.count(50, 2000), rng.pick(dns.A, dns.A, dns.TXT)
-    length, is_digest = rng.count(20, 72), rng.chance(0.4)
+    count, kind = rng.count(100, 2400), rng.pick(dns.A, dns.TXT)
+    length, is_digest = rng.count(20, 50), rng.chance(0.15)
     alphabet, length = (HEX, rng.pick(32, 40, 64)) if is_digest else (rng.pick(BASE32, HEX), length)
     known = 1.0 if is_digest else rng.log(0.01, 1 if kind == dns.A else 0.2)
     answers: list[Answer] = [
@@ -134,16 +134,17 @@ def filled_pings(ward: Ward, start: float) -> Hosts:
 
 
 def mtu_probes(ward: Ward, start: float) -> Hosts:
-    """Sizes that rise in steps, or that close in on the largest that passes."""
+    """Sizes that rise in steps, or that close in on the largest that passes, after other programs' fixed texts."""
     rng, sizes = ward.rng, list[int]()
-    for _ in range(rng.count(1, 3)):
-        low, high, largest = 64, 1473, rng.integer(1200, 1473)
+    for _ in range(rng.count(1, 6)):
+        low, high, largest = 64, 1473, rng.integer(500, 1473)
         while high - low > 1:
             sizes.append(size := (low + high) // 2)
             low, high = (size, high) if size <= largest else (low, size)
     if rng.chance(0.3):
         sizes = np.arange(64, 1473, rng.count(2, 50)).tolist()
-    requests = [rng.generator.bytes(size) for size in sizes]
+    monitors = [spelled(rng, BASE64, rng.count(32, 100)) for _ in range(rng.count(1, 8))]
+    requests = monitors * 3 + [rng.generator.bytes(size) for size in sizes]
     return _pinged(ward, start, requests, requests)
 
 
