@@ -21,7 +21,19 @@ from importlib import import_module
 from itertools import count
 from pathlib import Path
 
-TARGETS = ("assets", "captures", "example", "handshakes", "labels", "logs", "models", "protocols", "rpc", "smb")
+TARGETS = (
+    "assets",
+    "captures",
+    "example",
+    "handshakes",
+    "labels",
+    "logs",
+    "models",
+    "protocols",
+    "rpc",
+    "smb",
+    "tunnels",
+)
 MOST_MEMORY = 4 << 30
 LONGEST_TRIAL_SECONDS = 900  # a trial may have to compile
 
