@@ -41,7 +41,8 @@ def test_the_signs_are_found_once_the_baseline_is_accepted(wardwatch, later, tmp
         incidents = [stored.incident for stored in store.incidents()]
     outcomes, false = match(incidents, attacks)
     assert ([len(outcome.right) for outcome in outcomes], false) == ([1] * 7, [])
-    assert [incident.attacker for incident in incidents if incident.suppressed_by == name] == [worm]
+    suppressed = sorted((one.attacker, one.family) for one in incidents if one.suppressed_by == name)
+    assert suppressed == [(worm, "lateral_movement"), (worm, "policy")]
 
     accepted, proposed = (json.loads(run("baseline", "show", "--json", *more)) for more in ([], ["--proposed"]))
     for key in ("remote_access", "dicom_hosts"):

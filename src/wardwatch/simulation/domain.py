@@ -37,7 +37,8 @@ def start_domain(ward: Ward, workstations: Hosts) -> None:
     def by_members(act: Callable[[Array, Hosts, Hosts], object]) -> Callable[[Array, Array], object]:
         return lambda times, who: act(times, workstations[who], controllers[who % 2])
 
-    in_turn(1800, workstations, 150, by_members(partial(log_on, ward)))
+    # As in the rest of the routine, each habit recurs within a learning period.
+    in_turn(900, workstations, 150, by_members(partial(log_on, ward)))
     in_turn(600, workstations, 35, lambda times, who: use_drive(ward, times, workstations[who], files))
     in_turn(900, controllers, 15, lambda times, who: replicate(ward, times, controllers[who], controllers[1 - who]))
 
