@@ -30,7 +30,6 @@ bench: .venv/installed-bench
 
 model: .venv/installed
 	$(BIN)/python -m wardwatch.training.signs
-	$(BIN)/wardwatch train --simulate 600 -o src/wardwatch/model/shipped.safetensors
 	$(BIN)/python -m wardwatch.training.shipped
 	$(BIN)/python -m wardwatch.training.shipped logs
 	$(BIN)/python -m wardwatch.training.shipped guard

@@ -59,6 +59,7 @@ def train_on_captures(
     fallback: bool = True,
     kernel: KernelSettings | None = None,
     for_logs: bool = False,
+    on_harvest: Callable[[Harvest], object] = lambda result: None,
 ) -> Model:
     """Fit on captures that have a labels file beside them, and on the simulated wards with the seeds in `wards`.
 
@@ -74,6 +75,7 @@ def train_on_captures(
     harvests = []
     for source, result in zip(sources, run_jobs([harvest] * len(sources), sources), strict=True):
         harvests.append(result)
+        on_harvest(result)
         on_progress(next(done))
         if isinstance(source, Path):
             warn_of_unseen(source, result)

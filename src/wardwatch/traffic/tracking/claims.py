@@ -30,6 +30,7 @@ ANSWER_SECONDS = 5
 _MOST_TRIES = 6  # after which any stack gives up on a neighbour
 _MOST_ANNOUNCEMENTS = 8  # of a new address or a failover
 _MOST_CREDIT = 6
+_REPEAT_SECONDS = 30
 GONE_SECONDS = 300
 _DRAINING_SECONDS, _FAILOVER_SECONDS, _TAKEOVER_SECONDS = 3, 15, 60
 _ABANDONED_SECONDS = 1800
@@ -127,15 +128,15 @@ def _count_evidence(
     is_covert = pushes or (
         not to_all and contacts.age_of(state, link.mac, packet.src_key, contacts.ANNOUNCEMENT) > GONE_SECONDS
     )
-    # So does a second device with the address.
-    if not has_another and contacts.age_of(state, link.mac, packet.src_key, contacts.ANSWER) <= _ABANDONED_SECONDS:
-        is_covert = False
+    # So does one whose announcement was lost, and a second device with the address. Both answer for it when asked.
+    has_answered = contacts.age_of(state, link.mac, packet.src_key, contacts.ANSWER) <= _ABANDONED_SECONDS
+    is_covert &= not has_answered or (pushes and has_another)
     if to_all:
         streak = contacts.persist(state, link.mac, packet.src_key, contacts.ANNOUNCEMENT)
         is_evidence = streak >= _MOST_ANNOUNCEMENTS and (usurps or has_another or link.draws)
         count(sender, f.ANNOUNCEMENTS, is_evidence)
     else:
-        _count_told(state, sender, link, packet, pushes, is_covert)
+        is_evidence = _count_told(state, sender, link, packet, pushes, is_covert) or (usurps and is_covert)
     slot = _owner_slot(state, host) if usurps else table.NO_SLOT
     if slot != table.NO_SLOT and unclaimed <= _ABANDONED_SECONDS:  # a first claim may be a garbled frame
         owner, since = item(state.hosts, slot), host.challenged
@@ -149,7 +150,7 @@ def _count_evidence(
         count(sender, f.OUTLIVED, is_covert and owner.heard > since + 1)
     if pushes or usurps:
         link.pushed = now
-    if is_evidence or not to_all:
+    if is_evidence:
         victim = packet.src if _announces(packet) else packet.dst
         note_forger(state, sender, link, packet, victim, packet.src, 4.0 if usurps or pushes else 1.0)
 
@@ -250,9 +251,12 @@ def _fails_over(state: Record, host: Record, link: Record, packet: Record, asked
 
 
 @inlined
-def _count_told(state: Record, sender: Record, link: Record, packet: Record, pushes: bool, is_covert: bool) -> None:
-    """The claim went to one host that had not asked: as a reply, which `pushes`, or inside a request."""
-    now = state.clock.now
+def _count_told(state: Record, sender: Record, link: Record, packet: Record, pushes: bool, is_covert: bool) -> bool:
+    """The claim went to one host that had not asked: as a reply, which `pushes`, or inside a request.
+
+    Returns whether it is more than the odd one, which any host with several addresses sends.
+    """
+    now, since = state.clock.now, contacts.age_of(state, link.mac ^ packet.src_key, packet.dst_key, contacts.UNASKED)
     streak = contacts.persist(state, link.mac ^ packet.src_key, packet.dst_key, contacts.UNASKED)
     count(sender, f.RECLAIMS, streak >= (1 if pushes else _MOST_TRIES))
     if pushes:
@@ -264,6 +268,9 @@ def _count_told(state: Record, sender: Record, link: Record, packet: Record, pus
         told = item(state.hosts, devices.address_slot(state, packet.dst_key, packet.dst, packet.vlan, 0))
         told.pusher, told.pushed = link.mac, now
         copy_address(told.claimed, packet.src)
+    return bool(
+        1 < since <= _REPEAT_SECONDS or streak >= 1 + _MOST_TRIES * (not pushes) or (pushes and link.pushes_several)
+    )
 
 
 @step

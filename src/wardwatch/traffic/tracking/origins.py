@@ -24,6 +24,8 @@ def of_flow(state: Record, source: int, link: Record, packet: Record) -> int:
     is_own = host.mac == link.mac and (host.own or host.binding >= ASSERTED)
     if not packet.marks & GROUP and _is_copy(state, source, link, packet, is_own):
         return COPY
+    if host.roles & r.NAT:
+        return TRANSLATED
     if is_own and not is_unrouted(packet):
         link.hops |= 1 if packet.ttl == 63 else 2 if packet.ttl == 127 else 0
         if link.roles & (r.ROUTER | r.NAT) or link.hops == _BOTH_STACKS:
@@ -53,17 +55,17 @@ def _is_copy(state: Record, source: int, link: Record, packet: Record, is_own: b
         packet.dst.low + packet.dst.high, wide(packet.size) << 32 | wide(packet.protocol) << 16 | packet.dst_port
     )
     last = item(state.openings, key & (OPENINGS - 1))
-    if last.key == key and abs(packet.time - last.time) < _SAME_MOMENT and last.src_key != packet.src_key:
+    if last.key == key and abs(packet.time - last.time) < _SAME_MOMENT and last.src_low != packet.src.low:
         if last.src_mac != packet.src_mac:
             is_same_segment = packet.protocol == TCP and last.seq == packet.seq != 0
-            is_passed_on = is_own and (last.dst_mac == packet.src_mac or is_same_segment)
+            is_passed_on = is_same_segment or (is_own and last.dst_mac == packet.src_mac)
             if is_passed_on and 0 < wide(last.ttl) - wide(packet.ttl) <= 2:
-                learning.learn(state, link, r.NAT)
+                learning.learn(state, link if is_own else item(state.hosts, source), r.NAT)
                 return True
         elif last.src_port == packet.src_port >= 1024 and not packet.size:
             _count_twin(state, item(state.hosts, source), key)
             _count_twin(state, item(state.hosts, last.source), key)
-    last.key, last.time, last.src_key, last.source = key, packet.time, packet.src_key, source
+    last.key, last.time, last.src_low, last.source = key, packet.time, packet.src.low, source
     last.src_mac, last.dst_mac, last.seq = packet.src_mac, packet.dst_mac, packet.seq
     last.src_port, last.ttl = packet.src_port, packet.ttl
     return False

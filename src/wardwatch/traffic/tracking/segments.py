@@ -71,6 +71,8 @@ def _follow_work(
     has_data, is_held = packet.size > 0 and gap + packet.size > 0, conversation.state & HELD
     if (has_data if direction == BACKWARD else acknowledged > 1) and (is_held or conversation.scraps):
         sessions.read_answer(state, conversation, packet)
+    if is_held and direction == BACKWARD and not conversation.flow.directions >> FORWARD & 1:
+        sessions.read_hidden_request(state, conversation, acknowledged)
     if direction == FORWARD:
         is_framed = conversation.session.protocol == MQTT or conversation.session.protocol == HL7
         if has_data and (is_held or not is_framed):

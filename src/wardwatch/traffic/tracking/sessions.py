@@ -39,7 +39,7 @@ UNREPORTED = 1 << 24  # it gives no flow events
 
 _MOST_HELD = 0xFFFF
 _LARGEST_SCRAP, _MOST_SCRAPS = 48, 3
-_LEAST_REPORT, _OPENING_SECONDS = 80, 2
+_LEAST_MESSAGE, _LEAST_REPORT, _OPENING_SECONDS = 16, 80, 2
 _MOST_BEHIND_ONE = 1000
 _HANDSHAKE, _APPLICATION_DATA = 22, 23
 
@@ -170,6 +170,13 @@ def read_request(state: Record, conversation: Record, packet: Record, data: Byte
             conversation.state |= REQUESTED
         if packet.size >= _LEAST_REPORT and state.clock.now - conversation.opened >= _OPENING_SECONDS:
             serve(state, conversation)
+
+
+@step
+def read_hidden_request(state: Record, conversation: Record, size: int) -> None:
+    """A mirror port hides the client, and the server acknowledges so many bytes from it."""
+    if size >= _LEAST_MESSAGE and state.clock.now > conversation.opened:
+        serve(state, conversation)
 
 
 @step

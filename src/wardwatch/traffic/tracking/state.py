@@ -161,7 +161,7 @@ _OPENING = layout(
     # The first packet of a recent flow.
     key=np.int64,
     time=np.int64,
-    src_key=np.int64,
+    src_low=np.int64,
     src_mac=np.int64,
     dst_mac=np.int64,
     seq=np.uint32,
