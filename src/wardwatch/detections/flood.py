@@ -15,7 +15,7 @@ from wardwatch.detections import filters
 from wardwatch.detections.family import Counts, Family
 from wardwatch.detections.findings import Detection, Events, Finding
 from wardwatch.incidents import NOBODY, Incident
-from wardwatch.packets import SECOND
+from wardwatch.packets import SECOND, address_halves
 from wardwatch.protocols.links import NEW_MACS
 from wardwatch.protocols.messages import Header
 from wardwatch.recent import Recent
@@ -31,7 +31,7 @@ _MAX_LINKS = 64
 class _NewMacs:
     def __init__(self, header: Header) -> None:
         self.first, self.count, self.reported = header, 0, 0
-        self.latest = deque[tuple[int, str]](maxlen=_LEAST_MACS)  # when each came, and its maker's prefix
+        self.latest = deque[tuple[int, str, str]](maxlen=_LEAST_MACS)  # when each came, its maker's prefix, its target
 
 
 class MacFlood(Detection):
@@ -46,7 +46,7 @@ class MacFlood(Detection):
             if macs is None or header.now - macs.latest[-1][0] > _MAC_SECONDS:
                 macs = _NewMacs(header)
             self._links[header.vlan] = macs
-            macs.latest.append((header.now, mac[:8]))
+            macs.latest.append((header.now, mac[:8], header.dst))
             macs.count += 1
             is_many = len(macs.latest) == _LEAST_MACS and header.now - macs.latest[0][0] <= _MAC_SECONDS
             if is_many and macs.count % 250 == 0 and (macs.reported or _are_forged(macs)):
@@ -55,12 +55,13 @@ class MacFlood(Detection):
 
 
 def _are_forged(macs: _NewMacs) -> bool:
-    has_many_makers = len({prefix for _, prefix in macs.latest}) > _LEAST_MACS / 2
+    has_many_makers = len({prefix for _, prefix, _ in macs.latest}) > _LEAST_MACS / 2
     return has_many_makers or macs.first.link_seconds > _SETTLED_SECONDS or macs.count >= _SURELY_FORGED
 
 
 def _mac_flood(header: Header, macs: _NewMacs) -> Finding:
     seconds = max(round((header.time - macs.first.time) / SECOND), 1)
+    is_aimed = header.dst_port and sum(dst == header.dst for _, _, dst in macs.latest) > _LEAST_MACS / 2
     return Finding(
         family=FAMILY.name,
         sign="forged_macs",
@@ -72,7 +73,10 @@ def _mac_flood(header: Header, macs: _NewMacs) -> Finding:
         last=header.time,
         now=header.now,
         patience=_MAC_SECONDS,
-        victim=NOBODY,
+        victim=header.dst if is_aimed else NOBODY,
+        groups=[("victim", address_halves(header.dst))] if is_aimed else (),  # as a tree's findings have it
+        protocol=header.transport if is_aimed else None,
+        dst_port=header.dst_port if is_aimed else None,
         forged_source=True,
         vlan=header.vlan,
         is_local=True,
