@@ -55,7 +55,10 @@ def test_a_label_tells_who_attacked_and_when(run, name):
             patterns = [spelled(party) for party in parties]
             involved = sum(any(pattern in record.frame for pattern in patterns) for record in during)
             # A poisoning may be one frame. A routed sweep is mostly the router's requests, which omit the scanner.
-            is_sparse = is_amid_victims or (name.endswith("_sweep") and parties is attack.attackers)
+            # So does the far side of NAT.
+            is_sparse = is_amid_victims or (
+                name.endswith(("_sweep", "translated_scan")) and parties is attack.attackers
+            )
             assert involved >= (1 if is_sparse else len(during) / 2)
         if not is_amid_victims:
             assert len(records) - len(during) <= 12, "only address resolution may come before the label"

@@ -219,7 +219,7 @@ def _disguised_ports(ward: Ward, start: float) -> tuple[Array, Array, str]:
 def _under_other_addresses(has_decoys: bool) -> Callable[[Ward, float], Actors]:
     def scan(ward: Ward, start: float) -> Actors:
         rng, scanner, victim = ward.rng, ward.actor(), ward.actor()
-        owners, sport = ward.actors(rng.count(2, 6) if has_decoys else 1), ward.ports()
+        owners, sport = ward.actors(rng.count(2, 4) if has_decoys else 1), ward.ports()
         with ward.timeline.aside():
             ward.add(resolution(start, join([owners, scanner]), victim))
         times, ports, detail = _disguised_ports(ward, start + 0.1)

@@ -37,7 +37,8 @@ def subnet_gateway(ward: Ward, start: float) -> Hosts:
     for _ in range(rng.count(2, 10)):
         hosts, count = _subnet(ward, 100), rng.count(20, 100)
         times = rng.within(start, min(ward.room(start), 600), count)
-        resolve_absent(ward, times, changed(hosts[:1], mac=router["mac"]), rng.choices(hosts[1:], count), tries=1)
+        router = changed(hosts[:1], mac=router["mac"])
+        resolve_absent(ward, times, router, rng.choices(hosts[1:], count), tries=1)
     return router
 
 
