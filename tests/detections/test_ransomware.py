@@ -58,7 +58,7 @@ def test_each_way_is_found_within_30_files(found, way, kinds):
 
 def striped(share, content):
     noise = share.noise(len(content))
-    return b"".join((content if at % 32 else noise)[at : at + 16] for at in range(0, len(content), 16))
+    return b"".join((content if at % 48 else noise)[at : at + 16] for at in range(0, len(content), 16))
 
 
 @pytest.mark.parametrize(
@@ -66,6 +66,7 @@ def striped(share, content):
     [
         attacks.scramble,
         each(striped),
+        each(lambda _, old: base64.b64encode(old).lower(), True, ".x"),
         each(lambda share, old: base64.urlsafe_b64encode(share.noise(len(old) + 57))),
         each(lambda share, old: old[:512] + share.noise(len(old) - 512)),
         each(lambda share, old: b"HEADER".ljust(300, b"\0") + share.noise(len(old)), True, ".x"),
@@ -111,6 +112,13 @@ def test_cut_packets_accuse_no_copy_and_no_compression(tmp_path, snap):
     for change in (lambda _, old: old, lambda share, old: b"\x1f\x8b\x08" + share.noise(len(old))):
         frames = framed(worked(each(change, True, ".x"), PLAIN | PACKED).exchanges)
         assert not findings(write_pcap(tmp_path / "a.pcap", frames, snap=snap))
+
+
+def test_filling_files_that_were_all_zeros(found):
+    def way(share, files):
+        attacks.overwrite(share, [file._replace(content=bytes(len(file.content))) for file in files])
+
+    assert not found(worked(way))
 
 
 def test_files_that_the_client_itself_had_saved(found):

@@ -63,6 +63,8 @@ class Ransomware(Detection):
 
     def findings(self, events: Events) -> Iterator[Finding]:
         parsed = events.of(smb.PROTOCOL)
+        if not len(parsed.events):
+            return
         for rewrite in map(_Rewrite._make, self._rewrites.of(parsed).tolist()):
             header = Header.of(parsed.messages[rewrite.message])
             key = header.src, header.dst, rewrite.is_sealed

@@ -23,6 +23,7 @@ _COMPRESSED, _ENCRYPTED, _SMB2, _SMB1 = (int.from_bytes(bytes([first]) + b"SMB",
 _RESPONSE, _ASYNC, _RELATED = 1, 2, 4
 _LAST_COMMAND = 18
 _MOST_COMMANDS = 32  # of one message
+_NO_EVENTS = np.empty(0, e.EVENT)
 
 
 class Events(NamedTuple):
@@ -44,9 +45,11 @@ class Events(NamedTuple):
 
 def parse(messages: Messages) -> Events:
     records, data = messages
+    if not len(records):
+        return Events(_NO_EVENTS, records, data)
     room = np.minimum(1 + (records["end"] - records["start"]) // _HEADER, _MOST_COMMANDS) + 1
     events = np.zeros(room.sum(), e.EVENT)
-    return Events(events[: _parse(records, data, room, events) if len(records) else 0], records, data)
+    return Events(events[: _parse(records, data, room, events)], records, data)
 
 
 @kernel

@@ -11,7 +11,7 @@ from wardwatch.jit import inlined, step
 from wardwatch.protocols.smb_events import number
 
 _SAMPLES, _BLOCKS, _BLOCK, _SHORTEST_BLOCK, _DIGESTED = 8, 14, 256, 48, 1024
-_RANDOM, _HALF_RANDOM, _RISE = 88, 50, 25
+_RANDOM, _PARTLY_RANDOM, _RISE = 88, 40, 25
 _EXPECTED = 256 * (1 - (255 / 256) ** np.arange(_BLOCK + 1))
 
 _SIGNATURES = (
@@ -24,7 +24,7 @@ _SIGNATURES = (
 )
 _FORMATS = np.array([(at, len(one), int.from_bytes(one, "little")) for at, one in _SIGNATURES])
 
-_SAMPLE = layout(offset=np.int64, varieties=(np.uint8, _BLOCKS))  # 0 for a block that was not seen
+_SAMPLE = layout(offset=np.int64, varieties=(np.uint8, _BLOCKS))  # 0 for a block that is unseen or all zeros
 CONTENT = layout(
     count=np.int32,
     format=np.int32,  # 0 if it is none of those above
@@ -68,6 +68,8 @@ def _variety(block: Bytes, seen: Bytes) -> int:
     for value in range(256):
         different += u8(seen, value)
         unprintable += u8(seen, value) if value > 0x7A or 0x0D < value < 0x2B else 0
+    if different == u8(seen, 0):
+        return 0
     is_random_in_base64 = not unprintable and 60 <= different <= 67
     return 100 if is_random_in_base64 else max(int(100 * different / _EXPECTED[len(block)]), 1)
 
@@ -107,7 +109,7 @@ def has_turned_random(old: Record, new: Record, size: int) -> bool:
                     has_turned = now >= _RANDOM and (now >= was + _RISE or (is_head and old.format != 0))
                     has_head_turned |= is_head and has_turned
                     compared, turned = compared + 1, turned + has_turned
-                    risen, fallen = risen + (now >= max(was + _RISE, _HALF_RANDOM)), fallen + (was >= now + _RISE)
+                    risen, fallen = risen + (now >= max(was + _RISE, _PARTLY_RANDOM)), fallen + (was >= now + _RISE)
     if new.format:
         return False
     if not compared:

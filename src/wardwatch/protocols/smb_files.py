@@ -218,8 +218,7 @@ def _compare(state: Record, new: Record) -> None:
         rewrite.has_turned_random = contents.has_turned_random(before, after, old.size)
         if new.new_extension != old.extension:
             rewrite.is_random = contents.is_random(after, old.size)
-            is_in_place_or_like = not new.original or (added <= _MOST_ADDED and new.stem == old.stem)
-            rewrite.new_extension = new.new_extension if rewrite.is_random or is_in_place_or_like else 0
+            rewrite.new_extension = new.new_extension if rewrite.is_random or new.stem == old.stem else 0
     told = rewrite.new_extension ^ rewrite.has_turned_random ^ 2 * rewrite.is_random
     if told != old.told:
         old.told = told

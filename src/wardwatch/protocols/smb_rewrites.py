@@ -36,7 +36,7 @@ class Rewrites:
 
     def of(self, smb: Events) -> Records:
         rewrites = np.empty(2 * len(smb.events), files.REWRITE)
-        return rewrites[: _follow(self._state, smb.events, smb.messages, smb.data, rewrites) if len(smb.events) else 0]
+        return rewrites[: _follow(self._state, smb.events, smb.messages, smb.data, rewrites)]
 
 
 @kernel
