@@ -1,0 +1,43 @@
+"""The account that a client of FTP, POP3 or MQTT names. The tracker reads these logins' outcomes itself."""
+
+import struct
+
+from wardwatch.packets import TCP
+from wardwatch.protocols.logins import account_hash, attempted
+from wardwatch.protocols.messages import Match, Messages, Protocol
+
+_USER = b"USER "
+_HAS_WILL, _HAS_NAME = 0x04, 0x80
+
+
+def account(data: bytes) -> int:
+    """0 if the message names none, or is cut short."""
+    if data[: len(_USER)].upper() == _USER:
+        return account_hash(data[len(_USER) :].partition(b"\n")[0])
+    return attempted(_of_connect, data) or 0
+
+
+def _of_connect(data: bytes) -> int:
+    at = data.index(b"MQTT") + 4
+    has_properties, flags, at = data[at] == 5, data[at + 1], at + 4
+    for strings in (1, 2) if flags & _HAS_WILL else (1,):  # the client's id, and a will's topic and message
+        at += (1 + data[at]) * has_properties
+        for _ in range(strings):
+            at += 2 + struct.unpack_from(">H", data, at)[0]
+    return account_hash(data[at + 2 : at + 2 + struct.unpack_from(">H", data, at)[0]]) if flags & _HAS_NAME else 0
+
+
+def _unparsed(messages: Messages) -> Messages:
+    """Few are ever needed."""
+    return messages
+
+
+PROTOCOL = Protocol(
+    "account name",
+    (
+        Match(TCP, opening=_USER, mask=b"\xdf\xdf\xdf\xdf\xff", terminator=b"", most=1, longest=256),
+        Match(TCP, opening=b"\x10\0\0\4MQT", mask=b"\xff\x80\xff\xff\xff\xff\xff", terminator=b"", most=1, longest=256),
+    ),
+    _unparsed,
+    per_second=100_000,
+)
