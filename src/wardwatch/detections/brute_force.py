@@ -1,10 +1,24 @@
-"""Password guessing: one sender offers many different credentials, and they are refused."""
+"""Password guessing: one sender offers many different credentials, and they are refused.
+
+Signs, each of which a tree decides:
+- `guessing`, in traffic rows: MQTT, SSH, FTP, Telnet and mail.
+- `many_passwords` for one account, and `spraying` across accounts or hosts: the protocols in `guessing.detection`.
+- `short_sessions`, where no outcome shows.
+
+What looks the same, and how it is told apart:
+- A stale password is the same each time. Where that does not show, the client waits between tries or once got in.
+- A typing slip is a few passwords. An expired or disabled account is no refusal, nor is a first request for proof.
+- A proxy or a terminal server gets into most of the accounts that it tries.
+"""
 
 from wardwatch.detections.family import Counts, Family
+from wardwatch.detections.guessing import refusals, short_sessions
+from wardwatch.detections.guessing.detection import Guessing
+from wardwatch.detections.guessing.reporting import NAME
 from wardwatch.traffic import features as f
 
 FAMILY = Family(
-    name="brute_force",
+    name=NAME,
     signature_id=9_100_005,
     signature="Password guessing",
     category="Attempted User Privilege Gain",
@@ -18,11 +32,14 @@ FAMILY = Family(
     innocent="a device that retries an old password, or a scanner that tests logins",
     steps=(
         "Read the target's own log for a login that succeeded from this source.",
+        "If a guess worked, change that account's password now and look at what it has done since.",
         "If the source is no medical device, block it from this service.",
         "Before locking an account or changing its password, find out which devices share it.",
         "Replace default passwords together with clinical engineering or the vendor.",
     ),
     log_label="brute",
+    detection=Guessing,
+    weighed=refusals.MEASURES | short_sessions.MEASURES,
     counts=Counts(
         trail=f.LOGINS,
         sign="guessing",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wardwatch.bits import Records
 from wardwatch.incidents import NOBODY, Basis
@@ -122,6 +123,10 @@ class Detection:
 
     def findings(self, events: Events) -> Iterable[Finding]:
         raise NotImplementedError
+
+    def excuses(self, finding: Finding, row: NDArray[np.float32]) -> bool:
+        """Whether the events show an innocent cause for what its family's tree found in a traffic row."""
+        return False
 
     def learned(self) -> Any:
         """What is to survive a restart, as `json.dumps` takes it. It goes to the store, so it holds no payload."""

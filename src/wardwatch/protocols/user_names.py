@@ -1,6 +1,8 @@
 """The account that a client of FTP, POP3 or MQTT names. The tracker reads these logins' outcomes itself."""
 
+import re
 import struct
+from typing import NamedTuple
 
 from wardwatch.packets import TCP
 from wardwatch.protocols.logins import account_hash, attempted
@@ -10,21 +12,29 @@ _USER = b"USER "
 _HAS_WILL, _HAS_NAME = 0x04, 0x80
 
 
-def account(data: bytes) -> int:
-    """0 if the message names none, or is cut short."""
+class Named(NamedTuple):
+    account: int = 0
+    is_challenged: bool = False  # whether it logs in by SCRAM, so that each try looks new
+
+
+def named(data: bytes) -> Named:
     if data[: len(_USER)].upper() == _USER:
-        return account_hash(data[len(_USER) :].partition(b"\n")[0])
-    return attempted(_of_connect, data) or 0
+        return Named(account_hash(data[len(_USER) :].partition(b"\n")[0]))
+    return attempted(_of_connect, data) or Named()
 
 
-def _of_connect(data: bytes) -> int:
+def _of_connect(data: bytes) -> Named:
     at = data.index(b"MQTT") + 4
     has_properties, flags, at = data[at] == 5, data[at + 1], at + 4
+    if has_properties and (scram := re.search(rb"SCRAM-.*?,n=([^,]*),r=", data, re.DOTALL)):
+        return Named(account_hash(scram[1]), True)
     for strings in (1, 2) if flags & _HAS_WILL else (1,):  # the client's id, and a will's topic and message
         at += (1 + data[at]) * has_properties
         for _ in range(strings):
             at += 2 + struct.unpack_from(">H", data, at)[0]
-    return account_hash(data[at + 2 : at + 2 + struct.unpack_from(">H", data, at)[0]]) if flags & _HAS_NAME else 0
+    return Named(
+        account_hash(data[at + 2 : at + 2 + struct.unpack_from(">H", data, at)[0]]) if flags & _HAS_NAME else 0
+    )
 
 
 def _unparsed(messages: Messages) -> Messages:
@@ -37,6 +47,9 @@ PROTOCOL = Protocol(
     (
         Match(TCP, opening=_USER, mask=b"\xdf\xdf\xdf\xdf\xff", terminator=b"", most=1, longest=256),
         Match(TCP, opening=b"\x10\0\0\4MQT", mask=b"\xff\x80\xff\xff\xff\xff\xff", terminator=b"", most=1, longest=256),
+        Match(
+            TCP, opening=b"\x10\x80\0\0\4MQ", mask=b"\xff\x80\xfc\xff\xff\xff\xff", terminator=b"", most=1, longest=512
+        ),
     ),
     _unparsed,
     per_second=100_000,

@@ -22,6 +22,7 @@ MAX_ENDPOINTS = 1024
 _MAX_HELD = 250_000  # endpoints of all open incidents, past which each may still have a few
 _ALWAYS_HELD = 8
 _MAX_EXCHANGES = 64
+_SUCCESS_SECONDS = 60  # a guess may work so long before there are enough of them for an incident
 
 _NOTICE, _PROVISIONAL, _KNOWN = range(3)
 _ROLES = ("attacker", "victim")
@@ -204,6 +205,7 @@ class Correlator:
         self._deadlines: list[tuple[float, int, _Case]] = []
         self._serials, self._held = count(), 0
         self._changed: dict[str, _Case] = {}
+        self._successes = Recent[tuple[str, str, str], Finding](MAX_OPEN)
         self._explained, self._now = Recent[int, int](MAX_OPEN), 0
 
     def add(self, finding: Finding) -> Iterator[Incident | Notice]:
@@ -218,6 +220,7 @@ class Correlator:
             if case and not case.success and finding.victim in case.parties["victim"]:
                 case.success, self._changed[case.id] = finding, case
                 case.prolong(finding)
+            self._successes[family.name, finding.attacker, finding.victim] = finding
             return
         if not finding.is_news:
             if case and (case.subject == subject or finding.victim in case.parties["victim"]):
@@ -275,6 +278,9 @@ class Correlator:
         """Returns whether the incident has grown enough to be announced again."""
         before = case.sizes()
         case.add(finding, MAX_ENDPOINTS if self._held < _MAX_HELD else _ALWAYS_HELD)
+        success = self._successes.get((finding.family, finding.attacker, finding.victim))
+        if success and case.first <= success.last and finding.now - success.now <= _SUCCESS_SECONDS:
+            case.success = case.success or success
         self._changed[case.id], after = case, case.sizes()
         self._held += sum(after) - sum(before)
         return any(

@@ -14,6 +14,7 @@ from wardwatch.model.agent import THRESHOLD
 from wardwatch.model.detector import Scorer
 from wardwatch.model.file import SHIPPED, load_model
 from wardwatch.protocols.flows import TURN
+from wardwatch.sensor.row_findings import RowFinding
 from wardwatch.traffic.features import SCHEMA
 from wardwatch.traffic.tracking.tracker import Rows
 
@@ -39,6 +40,9 @@ class Detections:
     def findings(self, rows: Rows | None) -> list[Finding]:
         """In time order."""
         return sorted(filter(_stands, self.candidates(rows)), key=attrgetter("now"))
+
+    def excuses(self, finding: RowFinding) -> bool:
+        return finding.family in self._all and self._all[finding.family].excuses(finding, finding.alert.values)
 
     def learned(self) -> dict[str, Any]:
         return {name: learned for name, one in self._all.items() if (learned := one.learned())}

@@ -28,7 +28,7 @@ from wardwatch.sensor.decisions import Alert, DecisionStage
 from wardwatch.sensor.detecting import Detections
 from wardwatch.sensor.drift import MEASURES, Drift
 from wardwatch.sensor.first_stage import Detector, detector_of, model_for
-from wardwatch.sensor.row_findings import RowFindings
+from wardwatch.sensor.row_findings import RowFinding, RowFindings
 from wardwatch.sensor.sampler import NearMissSampler
 from wardwatch.sensor.shadow import Shadow
 from wardwatch.sensor.suppressions import Suppression, suppression_for
@@ -57,11 +57,17 @@ class Analysis:
         twin.decisions.envelopes = deepcopy(self.decisions.envelopes)
         return twin
 
-    def events(self, rows: Rows | None, others: Iterable[Finding] = ()) -> Iterator[Incident | Notice]:
+    def events(
+        self,
+        rows: Rows | None,
+        others: Iterable[Finding] = (),
+        excuses: Callable[[RowFinding], bool] = lambda finding: False,
+    ) -> Iterator[Incident | Notice]:
         """None is the end of input. `others` are the same batch's findings that need no model, in time order."""
         self.alerted = set()
         alerts = map(self._noted, self.decisions.alerts(rows) if rows else self.decisions.anomalies_before(math.inf))
         of_rows = self._from_rows.findings(rows, alerts) if rows else map(self._from_rows.finding, alerts)
+        of_rows = filterfalse(excuses, of_rows)
         explanations = starmap(Explanation, rows.explanations.tolist() if rows else ())
         of_events = filterfalse(self.decisions.allows, others)
         found: Iterable[Finding | Explanation] = heapq.merge(of_events, of_rows, explanations, key=attrgetter("now"))
@@ -139,7 +145,7 @@ class Sensor:
         twin = self._analysis.twin(detector)
         return Shadow(
             model_id,
-            lambda rows: map(self._with_context, twin.events(rows, self._findings)),
+            lambda rows: map(self._with_context, twin.events(rows, self._findings, self.detections.excuses)),
             self._open.values(),
             twin.decisions.ceilings,
         )
@@ -210,16 +216,19 @@ class Sensor:
                 breaches += self.policy.findings(seen)
         breaches += self.policy.findings_until(rows.second if rows else math.inf)
         breaches += self.policy.continued(rows.activities) if rows else ()
-        yield from self._analysis.events(rows, sorted(self._findings + breaches, key=attrgetter("now")))
+        yield from self._analysis.events(
+            rows, sorted(self._findings + breaches, key=attrgetter("now")), self.detections.excuses
+        )
 
     def _refreshed(self, now: int) -> Iterator[Incident]:
         """Once a second, bring open incidents up to date. Gives those that have become graver."""
         if self.is_live and now != self._refreshed_at:
             self._refreshed_at = now
             for incident in map(self._finished, self._analysis.correlator.take_changed(_MOST_REFRESHED)):
-                if incident.severity < self._open[incident.id].severity:
+                before = self._open[incident.id]
+                if incident.severity < before.severity or incident.succeeded > before.succeeded:
                     yield replace(incident, escalated=True)
-                elif incident != self._open[incident.id]:
+                elif incident != before:
                     self.updates[incident.id] = incident
 
     def _note_open(self, events: Sequence[Incident | Notice]) -> None:

@@ -97,6 +97,7 @@ class RowFindings:
         groups: list[Hashable] = [(evidence.grouped_by, party)]
         if evidence.grouped_by == "attacker":  # one device under two addresses is one attacker
             groups.append(("device", fields["device"]))
+            groups += [attacker] * (attacker != NOBODY)  # as a detection's findings are grouped
         if family is UNKNOWN:  # which may show at both its ends
             groups.append(("pair", src, dst))
         peers = self._peers((fields["device"], trail, role), fields["now"], first)

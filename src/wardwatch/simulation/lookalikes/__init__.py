@@ -5,6 +5,7 @@ from collections.abc import Callable
 from wardwatch.simulation.lookalikes import (
     addressing,
     beaconing,
+    brute_force,
     bulk,
     fan_out,
     infrastructure,
@@ -36,6 +37,7 @@ LOOKALIKES: dict[str, Callable[[Ward, float], Hosts]] = {
         tunnel,
         beaconing,
         lateral_movement,
+        brute_force,
     )
     for lookalike in module.LOOKALIKES
 }
