@@ -307,3 +307,9 @@ def test_a_false_alarm_that_will_not_be_learned_is_offered_a_suppression(store, 
 def test_a_device_shows_its_roles(store, viewer):
     store.save_devices([replace(device(), roles=("router", "dhcp_server"))], "ward")
     assert "router, dhcp server" in viewer.get(f"/devices/{PUMP}").text
+
+
+def test_a_guess_that_worked_is_stored_and_shown(store, viewer):
+    store.add([incident("a", family="brute_force", succeeded=True), incident("b")], "icu")
+    shown = ["A guess worked" in viewer.get(f"/incidents/{id}").text for id in "ab"]
+    assert shown == [True, False]

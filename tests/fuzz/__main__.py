@@ -27,6 +27,7 @@ TARGETS = (
     "example",
     "handshakes",
     "labels",
+    "logins",
     "logs",
     "models",
     "protocols",

@@ -56,7 +56,7 @@ class Guessing(Detection):
     def findings(self, events: Events) -> Iterator[Finding]:
         yield from self._tracked.findings(events.flows, events.of(user_names.PROTOCOL))
         steps = self._steps(events)
-        desktops = self._exchanges.of_desktops(events.flows, [header.flow for header, _ in steps[DESKTOP]])
+        desktops = self._exchanges.of_desktops(events.flows, steps[DESKTOP])
         parts: list[list[tuple[int, str, Any, Any]]] = [
             *([(header.time, service, header, step) for header, step in own] for service, own in steps.items()),
             [(int(event["time"]), _DESKTOP_EVENT, event, None) for event in desktops],

@@ -8,7 +8,7 @@ from wardwatch.bits import Records
 from wardwatch.detections.guessing.refusals import Login
 from wardwatch.packets import SECOND, TCP
 from wardwatch.protocols import flows, logins, rdp
-from wardwatch.protocols.logins import Step
+from wardwatch.protocols.logins import Step, Steps
 from wardwatch.protocols.messages import MESSAGE, Header
 from wardwatch.recent import Recent
 
@@ -16,6 +16,7 @@ DESKTOP = "RDP"
 MAX_OFFERS, MAX_SERVICES, MAX_DESKTOPS = 16_384, 8192, 2048
 
 _LONGEST_WAIT = 120 * SECOND
+_SETTLING = (flows.TURN, flows.ENDED)
 _USUAL, _MOST_VOTES = 3, 8
 # Bytes. A client has sent the first once it has offered a password. A desktop's first picture is more than the second.
 _LEAST_LOGIN, _LEAST_DESKTOP = 900, 12_000
@@ -26,6 +27,7 @@ class Exchanges:
         self._offers = Recent[tuple[int, int], Login](MAX_OFFERS)  # by flow and exchange
         self._desktops = Recent[int, Login | None](MAX_DESKTOPS)  # by flow, until it ends. None once it is settled
         self._answers = Recent[tuple[str, str, int], tuple[int, int]](MAX_SERVICES)  # a form's usual one, and its votes
+        self._other_ports = set[int]()  # on which desktops have been asked for
         self.services = Recent[tuple[str, int], bool](MAX_SERVICES)
         """The servers and ports that take logins, and whether the outcome of the latest is hidden."""
 
@@ -61,19 +63,20 @@ class Exchanges:
         is_unusual = step.answer != usual and (votes >= _USUAL or usual in (401, 403))
         return logins.ACCEPTED if step.kind == logins.ANSWERED and is_unusual else step.kind
 
-    def of_desktops(self, events: Records, opened: list[int]) -> Records:
-        """The flow events that may settle a remote desktop's login. `opened` are the flows that this batch adds."""
-        is_desktop = events["port"] == rdp.PORT
-        if opened or self._desktops:
-            is_desktop |= np.isin(events["flow"], [*opened, *self._desktops])
-        found: Records = events[is_desktop]
-        return found.compress((found["protocol"] == TCP) & np.isin(found["kind"], (flows.TURN, flows.ENDED)))
+    def of_desktops(self, events: Records, opened: Steps) -> list[np.void]:
+        """The flow events that may settle a remote desktop's login, given the same batch's openings."""
+        self._other_ports |= {header.dst_port for header, _ in opened} - {rdp.PORT}
+        ports = events["port"]
+        found = np.flatnonzero(
+            np.isin(ports, [rdp.PORT, *self._other_ports]) if self._other_ports else ports == rdp.PORT
+        )
+        return [one for one in events.take(found) if one["protocol"] == TCP and one["kind"] in _SETTLING]
 
     def settle(self, event: np.void) -> Iterator[Login]:
         """A flow log shows no opening, so there the port stands for it."""
         (sent, received), flow, time = event["sent"].tolist(), int(event["flow"]), int(event["time"])
         has_opened, has_ended = received >= _LEAST_DESKTOP, event["kind"] == flows.ENDED
-        if not has_opened and not has_ended:
+        if not (has_opened or has_ended) or not (flow in self._desktops or event["port"] == rdp.PORT):
             return
         began, offer = time - int(event["milliseconds"]) * (SECOND // 1000), self._desktops.get(flow)
         if flow not in self._desktops and event["is_whole"]:

@@ -21,7 +21,7 @@ MEASURES = {
     },
     "spraying": {
         "accounts": "Accounts refused in a day, beyond what the client's accepted logins explain",
-        "sudden_accounts": "Of those, the ones first tried in the last ten seconds",
+        "sudden_accounts": "Of those, the ones refused in the last ten seconds",
         "credentials": "Different pairs of an account and a password that were refused",
         "hosts": "Hosts that refused one account",
     },
@@ -84,7 +84,8 @@ class Refusals:
     def __init__(self) -> None:
         self._clients = Recent[tuple[int | None, str], _Client](MAX_CLIENTS)
         self._targets = Recent[tuple[int | None, str, int, str], _Target](MAX_TARGETS)
-        self._known = Recent[tuple[str, int], int](MAX_KNOWN)  # a client and an account it has got into: the secret
+        # A client and an account that it has got into or, where that does not show, a server: the secret.
+        self._known = Recent[tuple[str, int | str], int](MAX_KNOWN)
 
     def add(self, login: Login) -> Iterator[Finding]:
         header = login.header
@@ -103,7 +104,8 @@ class Refusals:
         if login.outcome == logins.LOCKED and target.refusals < _LEAST:  # this client did not lock it
             return
         self._targets[key], target.last = target, login.ended
-        is_known, size = (header.src, login.account) in self._known, len(target.passwords)
+        is_known = (header.src, login.account) in self._known or (header.src, header.dst) in self._known
+        size = len(target.passwords)
         if login.secret > logins.NO_PROOF and size < MOST_EACH:
             target.passwords.add(login.secret)
         if login.outcome != logins.OFFERED:
@@ -116,9 +118,10 @@ class Refusals:
             yield from _spraying(login, client)
 
     def _accept(self, login: Login, client: _Client, target: _Target) -> Iterator[Finding]:
-        key, place = (login.header.src, login.account), (login.account, login.header.dst)
+        key, place = (login.header.src, login.account or login.header.dst), (login.account, login.header.dst)
         # What was refused before is no guess that works. A web server may serve some pages to anyone.
-        is_new = self._known.get(key) != login.secret and (login.account, login.secret) not in client.secrets
+        was_refused = place in client.refused and (login.account, login.secret) in client.secrets
+        is_new = self._known.get(key) != login.secret and not was_refused
         if is_new and login.outcome == logins.ACCEPTED and _was_guessed(login, client, target):
             if place not in client.refused:
                 yield from _spraying(login, client)  # which makes this server a victim
@@ -149,6 +152,8 @@ def _note_refusal(login: Login, client: _Client) -> bool:
 def _was_guessed(login: Login, client: _Client, target: _Target) -> bool:
     if target.refusals >= _LEAST:
         return True
+    if not login.account and any(server == login.header.dst for _, server in client.refused):
+        return client.pace.is_in_stride(login.began)
     if len(client.refused) < _LEAST or client.relayed > len(client.refused):
         return False
     if login.secret > logins.NO_PROOF and any(secret == login.secret for _, secret in client.secrets):
@@ -194,7 +199,7 @@ def _spraying(login: Login, client: _Client) -> Iterator[Finding]:
         firsts[account] = min(times.first, firsts.get(account, times.first))
     servers = dict.fromkeys([*(server for _, server in client.refused), login.header.dst])
     hosts = 0 if login.header.roles & POLLER else sum(account == login.account for account, _ in client.refused)
-    sudden = sum(first >= login.ended - _SUDDEN for first in firsts.values())
+    sudden = len({account for (account, _), one in client.refused.items() if one.last >= login.ended - _SUDDEN})
     pairs = sum(account in firsts for account, _ in client.secrets)
     measures = tuple(max(count - 2 * client.relayed, 0) for count in (len(firsts), sudden, pairs, hosts))
     if max(measures) < _LEAST:

@@ -25,7 +25,8 @@ MEASURES = {
 }
 
 MAX_RUNS = 1 << 14
-_LOGIN_PORTS = frozenset((465, 636, 990, 993, 995, 1433, 1521, 3269, 3306, 5432, 5900, 5986, 8883))
+_LOGIN_PORTS = (636, 1433, 1521, 3269, 3306, 5432, 5900, 8883)  # of services whose clients hang up when they are done
+_MAIL_PORTS, _PENALTY_MILLISECONDS = (465, 587, 993, 995), 1000  # a refusal is put off, and an empty mailbox is not
 _LONGEST_MILLISECONDS, _MOST_SENT, _MOST_RECEIVED = 15_000, 8192, 65_536
 _SENT_SPREAD, _RECEIVED_SPREAD = 31, 8  # bytes either way. A signature's size varies a little
 _LEAST_SIZES = 6
@@ -56,7 +57,7 @@ class ShortSessions:
 
     def runs(self, events: Records) -> list[tuple[np.void, np.void]]:
         """Those that have grown, each with its latest event."""
-        if not (events["kind"] == flows.ENDED).any():
+        if not len(events):
             return []
         reports = np.empty(len(events), _RUN)
         return [(events[run["event"]], run) for run in reports[: _follow(self._runs, events, reports)].copy()]
@@ -66,7 +67,7 @@ def findings(event: np.void, run: np.void, services: Mapping[tuple[str, int], bo
     """`services` says of those that are known to take logins whether their outcomes are hidden."""
     server, port, count = address_text(*event["server"].item()), int(event["port"]), int(run["count"])
     is_hidden = services.get((server, port))
-    if is_hidden is False:
+    if is_hidden is False or (port in _MAIL_PORTS and event["milliseconds"] < _PENALTY_MILLISECONDS):
         return
     is_login, sizes = is_hidden or port in _LOGIN_PORTS, (int(run["sizes"]) % (1 << 64)).bit_count()
     if run["stands_out"]:

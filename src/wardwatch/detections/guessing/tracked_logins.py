@@ -1,6 +1,6 @@
 """The logins that the tracker reads and the trees on rows judge: whether a guess worked, and whether it was none."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from heapq import merge
 from operator import itemgetter
@@ -45,18 +45,19 @@ class TrackedLogins:
         self._known = Recent[int, bool](MAX_KNOWN)  # credentials that have worked, with their client and server
 
     def findings(self, events: Records, names: Messages) -> Iterator[Finding]:
-        events, (records, data) = events[events["kind"] >= flows.ACCEPTED], names
+        events, (records, data) = events.take(np.flatnonzero(events["kind"] >= flows.ACCEPTED)), names
         if not len(events) and not len(records):
             return
         clients = events["client"]["low"]
         self._suspects.update(dict.fromkeys(clients[events["kind"] == flows.REFUSED].tolist(), True))
-        suspects = np.fromiter(self._suspects, np.int64)
         keys = clients * 31 ^ events["server"]["low"] ^ events["secret"] * (events["application"] != SSH)
-        is_suspect, is_read = np.isin(clients, suspects), np.isin(records["src"]["low"], suspects)
+        is_suspect, is_read = _among(clients, self._suspects), _among(records["src"]["low"], self._suspects)
         self._known.update(dict.fromkeys(keys[~is_suspect].tolist(), True))
-        is_read[-_CARRIED:] |= ~np.isin(records["flow"][-_CARRIED:], events["flow"])
-        offers = records[is_read][["time", "flow", "start", "end"]].tolist()
-        verdicts = zip(events["time"][is_suspect].tolist(), events[is_suspect], keys[is_suspect].tolist(), strict=True)
+        is_read[-_CARRIED:] |= ~_among(records["flow"][-_CARRIED:], set(events["flow"].tolist()))
+        offers = zip(*(records[name][is_read].tolist() for name in ("time", "flow", "start", "end")), strict=True)
+        verdicts = zip(
+            events["time"][is_suspect].tolist(), events.compress(is_suspect), keys[is_suspect].tolist(), strict=True
+        )
         for _, *rest in merge(offers, verdicts, key=itemgetter(0)):
             if len(rest) == 3:
                 self._named[rest[0]] = user_names.named(data[rest[1] : rest[2]].tobytes())
@@ -93,6 +94,10 @@ class TrackedLogins:
             is_slow = refusals.count <= _LEAST or (refusals.pace.period >= _LEAST_PERIOD and refusals.pace.is_timed)
             if not is_alike or not is_slow:
                 refusals.stale_until = now
+
+
+def _among(values: Records, known: Container[int]) -> Records:
+    return np.fromiter(map(known.__contains__, values.tolist()), bool, len(values))
 
 
 def _was_guessed(refusals: _Refusals, account: int, began: int) -> bool:

@@ -56,7 +56,7 @@ def mistyped_desktop_password(ward: Ward, start: float) -> Hosts:
 
 
 def stale_services(ward: Ward, start: float) -> Hosts:
-    """A few services start at once with old passwords, and before or after that a few people get their own names wrong."""
+    """A few services start at once with old passwords, and a few people get their own names wrong."""
     rng = ward.rng
     services, people = rng.integer(2, 5), rng.integer(0, 4)
     times = np.concatenate([rng.within(start + rng.pick(0, 90), 2, services), start + 15 + 12 * np.arange(2 * people)])

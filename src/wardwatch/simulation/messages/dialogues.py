@@ -182,7 +182,7 @@ DIGEST, WEB_NTLM = Service(_WEB, _digest), Service(_WEB, _web_ntlm)
 POSTGRESQL, MYSQL = Service((5432, 5432, 5433), _postgresql), Service((3306, 3306, 3307), _mysql)
 SQL_SERVER, VNC = Service((1433, 1433, 49733), _sql_server), Service((5900, 5901), _vnc)
 RDP = Service((3389, 3389, 13389), _rdp)
-TLS = Service((443, 8443, 993, 636), lambda one: _tls(one, 200 + len(one.account + one.password), 150))
+TLS = Service((443, 443, 8443, 636), lambda one: _tls(one, 200 + len(one.account + one.password), 150))
 TLS_CHALLENGE = Service((5432, 3306, 1433), lambda one: _tls(one, 250, 150))
 
 WITH_ACCOUNTS = (SMB, KERBEROS_UDP, KERBEROS, LDAP, LDAP_NTLM, BASIC, DIGEST, WEB_NTLM, POSTGRESQL, MYSQL, SQL_SERVER)
