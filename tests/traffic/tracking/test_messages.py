@@ -62,6 +62,12 @@ def test_a_lost_segment_costs_only_the_rest_of_its_own_message(read):
     assert [data for _, data in events] == [b"\0\6ab", b"\0\1g", b"\0\1i"]
 
 
+def test_a_loss_counts_also_when_a_bare_acknowledgement_shows_it(read):
+    talk = Connection(CLIENT, SERVER, 7000).open().send(b"\0\6ab").send(b"cdef", lost=True).segment(f.ACK)
+    events, _ = read(talk.send(b"\0\1g\0\1h").frames, Match(TCP, 7000, length_bytes=2))
+    assert [data for _, data in events] == [b"\0\6ab", b"\0\1g", b"\0\1h"]
+
+
 FRAMED = Match(TCP, 0, b"M\x10", 4, 2, mask=b"\xff\xf0", length_at=1, is_little_endian=True, uncounted=0, longest=12)
 
 

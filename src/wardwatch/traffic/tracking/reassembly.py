@@ -37,10 +37,8 @@ def _read(
     if not match.length_bytes and match.terminator < 0:
         _hand_over(state, conversation, packet, direction, data, size)
         return
-    if side.have and _buffer(state, side).owner != _owner(conversation, direction):
-        side.have, missed = 0, max(missed, 1)
-    if missed:
-        _miss(state, conversation, packet, direction, missed)
+    if missed or not _has_buffer(state, conversation, direction):
+        miss(state, conversation, packet, direction, missed)
     at = min(wide(side.skip), len(data))
     side.skip -= at
     while at < len(data) and conversation.state & REASSEMBLED:
@@ -49,12 +47,19 @@ def _read(
         else:
             at += _cut_at_terminator(state, conversation, packet, direction, data[at:])
     if size > len(data):
-        _miss(state, conversation, packet, direction, size - len(data))
+        miss(state, conversation, packet, direction, size - len(data))
 
 
 @inlined
 def _owner(conversation: Record, direction: int) -> int:
     return messages.flow_id(conversation) + direction
+
+
+@inlined
+def _has_buffer(state: Record, conversation: Record, direction: int) -> bool:
+    """Or needs none."""
+    side = item(conversation.sides, direction)
+    return bool(not side.have or _buffer(state, side).owner == _owner(conversation, direction))
 
 
 @step
@@ -143,10 +148,12 @@ def _cut_at_terminator(state: Record, conversation: Record, packet: Record, dire
 
 
 @step
-def _miss(state: Record, conversation: Record, packet: Record, direction: int, size: int) -> None:
+def miss(state: Record, conversation: Record, packet: Record, direction: int, size: int) -> None:
     """Where a gap hides the end of a message, the next segment may start one, as most do."""
     match, side = item(state.matches, conversation.match), item(conversation.sides, direction)
-    if match.length_bytes and side.have >= _header_size(match):
+    if not _has_buffer(state, conversation, direction):
+        size = max(size, 1)
+    elif match.length_bytes and side.have >= _header_size(match):
         length = _length(state, conversation, direction, _buffer(state, side).start[: side.have])
         if length > side.have:
             _hand_over(state, conversation, packet, direction, _buffer(state, side).start[: side.have], length)

@@ -20,6 +20,7 @@ from wardwatch.traffic.tracking.sessions import (
     HELD,
     OPENED,
     PROVEN,
+    REASSEMBLED,
     SOLICITED,
 )
 from wardwatch.traffic.tracking.windows import count
@@ -51,6 +52,8 @@ def read(
             flow_events.read_data(state, conversation, packet, direction, packet.size - old + missed)
         elif gap > 0:
             contents.read_gap(conversation, gap, direction)
+            if conversation.state & REASSEMBLED:
+                reassembly.miss(state, conversation, packet, direction, gap)
         if conversation.state & ESTABLISHED:
             _follow_work(state, conversation, packet, payload, direction, gap, acknowledged if was_established else 0)
     elif flags & SYN and packet.size > 0 and not is_late_syn:  # TCP Fast Open
