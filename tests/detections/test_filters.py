@@ -7,7 +7,7 @@ import pytest
 
 from tests import attacks
 from tests.attacks import ATTACKER, VICTIM
-from tests.frames import Connection, icmp_frame, in_order, write_pcap
+from tests.frames import SYN, Connection, icmp_frame, in_order, tcp_frame, write_pcap
 from wardwatch import detect
 from wardwatch.detections import FAMILIES
 from wardwatch.traffic.labels import read_labels
@@ -52,6 +52,24 @@ def test_the_filter_selects_the_attack_and_nothing_else(case, program, tmp_path)
 
     honest_exchange = hostile[1:3] if family == "spoofing" else []  # of the victim and its router
     assert {frames[int(number) - 1] for number in numbers} == set(hostile) - set(honest_exchange)
+
+
+def test_the_filter_finds_packets_under_a_borrowed_address(program, tmp_path):
+    owner, forger = "10.0.0.20", "02:00:00:00:00:99"
+    hostile = [(5 + n / 100, tcp_frame(owner, VICTIM, 4000, n + 1, SYN, src_mac=forger)) for n in range(100)]
+    frames = talk(owner, VICTIM, 80, 0) + hostile
+    (found,) = detect(capture := write_pcap(tmp_path / "ward.pcap", frames))
+    command = [
+        program("tshark"),
+        "-n",
+        "-r",
+        capture,
+        "-Y",
+        FAMILIES["scan"].display_filter(found),
+        "-Tfields",
+        "-eeth.src",
+    ]
+    assert subprocess.run(command, capture_output=True, check=True, text=True).stdout.split() == [forger] * 100
 
 
 @pytest.mark.parametrize(

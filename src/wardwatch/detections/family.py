@@ -97,5 +97,9 @@ class Family:
         """Whether its attacker may pose as another host, and so is known by its MAC and not by an address."""
         return self.grouped_by == "mac"
 
+    def names_mac(self, incident: Incident) -> bool:
+        """Whether this incident's attacker is known by its MAC."""
+        return self.by_mac or incident.forged_source
+
     def display_filter(self, incident: Incident) -> str:
         return " && ".join([*self.packets(incident), *filters.period(incident, *self.margins(incident))])

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from ipaddress import ip_address
 
-from wardwatch.incidents import Incident
+from wardwatch.incidents import NOBODY, Incident
 
 MOST_HOSTS = 4
 """More parties than this are a crowd. Only some of a crowd are on record, so a filter leaves its side open."""
@@ -37,6 +37,10 @@ def conversation(incident: Incident, by_victim: bool = False) -> list[str]:
 def between(incident: Incident, with_arp: bool, by_victim: bool = False) -> list[str]:
     """Where both sides are crowds, the attackers on record stand for it, or else `by_victim` the victims."""
     attackers, victims = parties(incident)
+    if incident.forged_source or incident.attacker == NOBODY:  # its packets carry other addresses than its own
+        is_few = incident.victims <= len(victims) <= MOST_HOSTS
+        terms = [mac(incident.attacker_mac)] if incident.attacker_mac else []
+        return [*terms, _hosts(victims, with_arp)] if is_few or not terms else terms
     sides = (attackers, incident.attackers), (victims, incident.victims)
     ends = [hosts for hosts, count in sides if count <= len(hosts) <= MOST_HOSTS]
     return [_hosts(hosts, with_arp) for hosts in ends or [victims if by_victim else attackers]]

@@ -75,7 +75,7 @@ def _print_reason(reason: str, console: Console, notes: Sequence[str] = ()) -> N
 
 def _cells(incident: Incident) -> tuple[str, ...]:
     attacker, victim = incident.attacker, incident.victim
-    if FAMILIES[incident.family].by_mac and incident.attacker_mac:
+    if FAMILIES[incident.family].names_mac(incident) and incident.attacker_mac:
         attacker = incident.attacker_mac + ("" if attacker == NOBODY else f" ({attacker})")
     elif attacker == NOBODY:
         attacker = "unknown"

@@ -243,8 +243,8 @@ class Sensor:
     def named(self, incident: Incident) -> Incident:
         """With its devices."""
         family = FAMILIES[incident.family]
-        by_mac = family.by_mac or incident.forged_source
-        return self.inventory.named(incident, by_mac, family.has_forged_crowds and incident.attackers > 1)
+        may_be_forged = family.has_forged_crowds and incident.attackers > 1
+        return self.inventory.named(incident, family.names_mac(incident), may_be_forged)
 
     def _with_context(self, event: Incident | Notice) -> Incident | Notice:
         return self._finished(event) if isinstance(event, Incident) else event
