@@ -1,6 +1,6 @@
 """Measure a model on the real captures: attacks caught, alone and merged into benign traffic, and false incidents.
 
-    python benchmarks/detection.py DATA/captures [--model FILE | --add-real] [--verbose]
+    python benchmarks/detection.py DATA/captures|DATA/intrusions [--model FILE | --add-real] [--verbose]
 
 The folder's index.tsv gives each capture's family, parties and times. Merging needs Wireshark's editcap.
 """
@@ -39,7 +39,7 @@ def index(folder, kinds=("attack/", "benign/")):
 
 def attacks_of(row):
     """One reading of the row for each family that it allows, and none for a benign capture."""
-    if not row["path"].startswith("attack/"):
+    if not row["attack_start_epoch"]:
         return []
     attackers = () if row["attacker"].startswith("spoofed") else tuple(PARTY.findall(row["attacker"]))
     times = float(row["attack_start_epoch"]), float(row["attack_end_epoch"])
@@ -66,7 +66,10 @@ def measure_attacks(folder, rows, models, verbose):
             capture, readings, model = folder / row["path"], attacks_of(row), models[row["origin"]]
             incidents = list(detect(capture, model=model))
             alone = judge(incidents, readings)
-            mixed = [merged(capture, readings, folder / name, model, Path(scratch, "a.pcapng")) for name in BACKGROUNDS]
+            backgrounds = [
+                folder.parent / "captures" / name for name in BACKGROUNDS if not row["path"].startswith("logs/")
+            ]
+            mixed = [merged(capture, readings, one, model, Path(scratch, "a.pcapng")) for one in backgrounds]
             always, most = all(caught for caught, _ in mixed), max(count for _, count in [alone, *mixed])
             counts = tally["faint" if row["faint"] == "yes" else readings[0].family]
             counts[:] = counts[0] + 1, counts[1] + alone[0], counts[2] + always, max(counts[3], most)
@@ -125,13 +128,13 @@ def main():
     parser.add_argument("--verbose", action="store_true", help="list each miss and each false incident")
     parser.add_argument("--add-real", action="store_true", help="train with the other origins' captures as well")
     options = parser.parse_args()
-    rows = index(options.folder)
+    rows = index(options.folder) + [row for row in index(options.folder, "logs/") if attacks_of(row)]
     if options.add_real:
         models = models_with_real_captures(options.folder, rows)
     else:
         models = dict.fromkeys((row["origin"] for row in rows), load_model(options.model))
-    for kind, measure in (("attack/", measure_attacks), ("benign/", measure_benign)):
-        measure(options.folder, index(options.folder, kind), models, options.verbose)
+    for is_attack, measure in ((True, measure_attacks), (False, measure_benign)):
+        measure(options.folder, [row for row in rows if bool(attacks_of(row)) == is_attack], models, options.verbose)
         print()
 
 

@@ -1,6 +1,8 @@
 """Measure a model on simulated wards that it was not trained on.
 
-python benchmarks/simulated.py validation|test [--model FILE]
+python benchmarks/simulated.py validation|test|lossy [--model FILE]
+
+`lossy` is the default ward on 20 seeds, with a tenth of its packets lost.
 """
 
 import argparse
@@ -12,18 +14,21 @@ from pathlib import Path
 
 from wardwatch import detect
 from wardwatch.detections import FAMILIES
-from wardwatch.evaluation.matching import match
-from wardwatch.simulation import draw_settings, simulate
+from wardwatch.evaluation.matching import innocents, match
+from wardwatch.simulation import Mirror, Settings, draw_settings, simulate
 from wardwatch.training.splits import TEST_WARDS, VALIDATION_WARDS
 
-SEEDS = {"validation": VALIDATION_WARDS, "test": TEST_WARDS}
+SEEDS = {"validation": VALIDATION_WARDS, "test": TEST_WARDS, "lossy": TEST_WARDS[:20]}
 
 
-def measure(model, seed):
+def measure(model, is_lossy, seed):
     with tempfile.TemporaryDirectory() as folder:
-        capture, settings = Path(folder, "ward.pcap"), draw_settings(seed)
+        capture = Path(folder, "ward.pcap")
+        settings = Settings(seed, mirror=Mirror(loss=0.1)) if is_lossy else draw_settings(seed)
         ward = simulate(capture, settings)
-        outcomes, false = match(detect(capture, model=model), ward.attacks)
+        incidents = list(detect(capture, model=model))
+    outcomes, false = match(incidents, ward.attacks)
+    false = {incident.id: incident for incident in false + innocents(incidents, ward.attacks)}.values()
     tally = Counter({"look-alikes": len(ward.lookalikes), "hours": settings.duration / 3600})
     tally.update((outcome.attack.family, "attacks") for outcome in outcomes)
     tally.update((outcome.attack.family, "caught") for outcome in outcomes if outcome.caught)
@@ -38,7 +43,9 @@ def main():
     parser.add_argument("--model")
     options = parser.parse_args()
     with ProcessPoolExecutor() as pool:
-        tally = sum(pool.map(partial(measure, options.model), SEEDS[options.wards]), Counter())
+        tally = sum(
+            pool.map(partial(measure, options.model, options.wards == "lossy"), SEEDS[options.wards]), Counter()
+        )
     print(f"{len(SEEDS[options.wards])} wards, {tally['hours']:.0f} hours, {tally['look-alikes']:,} look-alikes")
     print("| Family | Attacks | Caught | With over 5 incidents | False incidents |\n|---|---|---|---|---|")
     for family in (name for name, one in FAMILIES.items() if not one.needs_baseline):
