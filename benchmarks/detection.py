@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from wardwatch import InputError, detect, load_model
+from wardwatch import InputError, detect
 from wardwatch.evaluation.matching import match
 from wardwatch.traffic.labels import Attack
 from wardwatch.traffic.stream import Stream
@@ -29,7 +29,7 @@ BACKGROUNDS = (
     "benign/fit-iot-cset21/lockly-hub-01.pcap",
 )
 LONG_SECONDS = 86400
-PARTY = re.compile(r"(?:[0-9a-f]{2}:){5}[0-9a-f]{2}|\d+\.\d+\.\d+\.\d+(?:/\d+)?|[0-9a-f]+::[0-9a-f]+")
+PARTY = re.compile(r"(?:[0-9a-f]{2}:){5}[0-9a-f]{2}|\d+\.\d+\.\d+\.\d+(?:/\d+)?|[0-9a-f]+::[0-9a-f:]+")
 
 
 def index(folder, kinds=("attack/", "benign/")):
@@ -44,6 +44,7 @@ def attacks_of(row):
     attackers = () if row["attacker"].startswith("spoofed") else tuple(PARTY.findall(row["attacker"]))
     times = float(row["attack_start_epoch"]), float(row["attack_end_epoch"])
     victims = tuple(PARTY.findall(row["victim"]))[: 1 if "(" in row["victim"] else None]
+    victims = tuple(one for one in victims if one.count(":") != 5 or "::" in one)  # incidents name no victim by MAC
     return [Attack(family, attackers, victims, *times) for family in row["family"].split("|")]
 
 
@@ -54,7 +55,7 @@ def judge(incidents, readings):
 
 def merged(capture, readings, background, model, scratch):
     shift = round(next(iter(Stream([background]))).packets["time"][0] / 1e9 + 20 - readings[0].start)
-    subprocess.run(["editcap", "-F", "pcapng", "-t", str(shift), capture, scratch], check=True)
+    subprocess.run(["editcap", "-F", "pcapng", "-t", str(shift), capture, scratch], check=True, capture_output=True)
     shifted = [replace(attack, start=attack.start + shift, end=attack.end + shift) for attack in readings]
     return judge(list(detect(scratch, background, model=model)), shifted)
 
@@ -132,7 +133,7 @@ def main():
     if options.add_real:
         models = models_with_real_captures(options.folder, rows)
     else:
-        models = dict.fromkeys((row["origin"] for row in rows), load_model(options.model))
+        models = dict.fromkeys((row["origin"] for row in rows), options.model)
     for is_attack, measure in ((True, measure_attacks), (False, measure_benign)):
         measure(options.folder, [row for row in rows if bool(attacks_of(row)) == is_attack], models, options.verbose)
         print()

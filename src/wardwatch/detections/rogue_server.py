@@ -375,7 +375,7 @@ class _Client:
     header: Header  # of its first request for a lease
     mac: str | None
     is_relayed: bool
-    is_offered: bool = False
+    server: str | None = None  # that made it an offer, or the relay that did so for it
     has_requested: bool = False
     is_alive: bool = False
 
@@ -390,7 +390,7 @@ class _Pool:
     """One link's new clients."""
 
     version: int
-    server: str | None = None  # or the relay that answers for it
+    server: str | None = None  # that last answered a client which then vanished
     outcomes: deque[_Outcome] = field(default_factory=lambda: deque(maxlen=2 * _LEAST_UNANSWERED))
     makers: Recent[str, int] = field(
         default_factory=lambda: Recent(_LEAST_UNANSWERED)
@@ -419,10 +419,8 @@ class _Starvation:
         client = next(filter(None, map(self._clients.get, names)), None)
         link = header.vlan, event.version, event.relay if is_relayed or header.dst_port == header.src_port else None
         pool = self._pools[link] = self._pools.get(link) or _Pool(event.version)
-        if event.kind in ("offer", "acknowledgement"):
-            pool.server = header.src
         if client and (event.kind != "discover" or (header.vlan, event.client) in self._clients):
-            client.is_offered |= event.kind == "offer"
+            client.server = header.src if event.kind == "offer" else client.server
             client.has_requested |= event.kind in ("request", "acknowledgement")
             is_again = event.kind == "discover" and header.time - client.header.time > SECOND // 2
             client.is_alive |= is_again and is_relayed == client.is_relayed
@@ -453,6 +451,7 @@ class _Starvation:
         )
         outcomes.append(_Outcome(client, has_vanished))
         pool.vanished += has_vanished
+        pool.server = (has_vanished and client.server) or pool.server
         if pool.vanished < max(_LEAST_VANISHED, _VANISHED_SHARE * len(outcomes)):
             pool.total = 0
         elif has_vanished and (pool.total or _is_forgery(pool)):
@@ -501,7 +500,7 @@ def _is_forgery(pool: _Pool) -> bool:
     vanished = [one.client for one in pool.outcomes if one.has_vanished]
     macs = Counter(one.mac for one in vanished)
     is_odd = (
-        one.is_offered or _is_made_up(one, pool) or (one.mac and (int(one.mac[:2], 16) & 2 or macs[one.mac] > 2))
+        one.server or _is_made_up(one, pool) or (one.mac and (int(one.mac[:2], 16) & 2 or macs[one.mac] > 2))
         for one in vanished
     )
     return len(vanished) >= _LEAST_UNANSWERED or sum(map(bool, is_odd)) >= len(vanished) / 2
