@@ -68,7 +68,7 @@ def nothing(n):
 
 
 def session(**how):
-    return lookups(60, lambda n: hexed(n, 120, 60) + DOMAIN, TXT, lambda n: text(hexed(-n, 50)), **how)
+    return lookups(80, lambda n: hexed(n, 120, 60) + DOMAIN, TXT, lambda n: text(hexed(-n, 50)), **how)
 
 
 TUNNELS = {
@@ -78,9 +78,10 @@ TUNNELS = {
     "questions alone": lambda: session()[::2],
     "answers alone": lambda: session()[1::2],
     "no domain": lambda: lookups(60, lambda n: "x." + hexed(n, 130), MX, []),
+    "data that ends like a domain": lambda: lookups(60, lambda n: coded(n, 123, label=30), A, PLAIN, server=OUTSIDE),
     "data as the domain": lambda: lookups(150, lambda n: coded(n, 60) + ".com", A, PLAIN, server=OUTSIDE),
     "upload, no such name": lambda: lookups(150, lambda n: hexed(n, 60) + DOMAIN, A, None),
-    "tiny labels": lambda: lookups(60, lambda n: coded(n, 120, label=2) + DOMAIN, A, PLAIN),
+    "tiny labels": lambda: lookups(120, lambda n: coded(n, 120, label=2) + DOMAIN, A, PLAIN),
     "short names": lambda: lookups(200, lambda n: coded(n, 12) + DOMAIN, CNAME, [(CNAME, b"\2ok\0")]),
     "short names for addresses": lambda: lookups(2000, lambda n: coded(n, 20) + DOMAIN, A, PLAIN),
     "one name": lambda: lookups(60, lambda n: "poll" + DOMAIN, NULL, lambda n: [(NULL, noise(n, 400))]),
@@ -159,6 +160,9 @@ QUIET = {
     "generated domains": lambda: lookups(600, lambda n: coded(n, 16) + ".com", A, None),
     "time stamps, some requests lost": lambda: pings(
         300, lambda n: stamp(n) * 60 if n % 3 else None, lambda n: stamp(n) * 60
+    ),
+    "random filling, some requests lost": lambda: pings(
+        300, lambda n: noise(n, 99) if n % 3 else None, lambda n: noise(n, 99)
     ),
     "a stamp in words": lambda: pings(
         300, lambda n: f"probe {n:06} of the ward monitor at {1.7e9 + n * 1.37:.6f}".encode()

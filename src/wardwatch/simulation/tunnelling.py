@@ -10,7 +10,7 @@ from wardwatch.simulation.messages.services import DNS
 from wardwatch.simulation.rng import Rng
 from wardwatch.simulation.ward import Ward
 from wardwatch.simulation.wire.addresses import Array, Hosts
-from wardwatch.simulation.wire.packets import ECHO, ECHO_REPLY, ICMP, build
+from wardwatch.simulation.wire.packets import ECHO, ECHO_REPLY, ICMP, Packets, build
 from wardwatch.simulation.wire.payloads import prefixed
 
 HEX, LETTERS, DIGITS = b"0123456789abcdef", b"abcdefghijklmnopqrstuvwxyz", b"0123456789"
@@ -60,10 +60,11 @@ def echoes(
     server: Hosts,
     requests: Sequence[bytes],
     *replies: Sequence[bytes],
-) -> None:
-    """Each further sequence has a reply to every request."""
+) -> Packets:
+    """Each further sequence has a reply to every request. Returns the packets of the last one."""
     fields = {"sport": ward.ports(), "dport": np.arange(1, len(times) + 1) & 0xFFFF}
-    ward.add(build(times, client, server, ICMP, kind=ECHO, payload=ward.store(requests), **fields))
+    sent = ward.add(build(times, client, server, ICMP, kind=ECHO, payload=ward.store(requests), **fields))
     for number, texts in enumerate(replies, 1):
         later, payload = times + number * server["delay"], ward.store(texts)
-        ward.add(build(later, server, client, ICMP, kind=ECHO_REPLY, payload=payload, answer=True, **fields))
+        sent = ward.add(build(later, server, client, ICMP, kind=ECHO_REPLY, payload=payload, answer=True, **fields))
+    return sent

@@ -31,7 +31,7 @@ from wardwatch.training.fitting import AT_THRESHOLD
 from wardwatch.training.splits import SIGN_WARDS
 from wardwatch.workers import Task, workers_for
 
-_ROWS_A_SUSPECT = 4
+_ROWS_A_SUSPECT, _ROWS_BETWEEN = 4, 10
 _BENIGN_WEIGHT, _LEAST_LEAF = 3.0, 6
 _SLACK_SECONDS = 600
 
@@ -62,6 +62,9 @@ def examples_of(family: str, seed: int) -> list[Example]:
         chosen = np.unique(rows_of[-_ROWS_A_SUSPECT:] if is_attack else np.concatenate([peaks, rows_of[-1:]]), axis=0)
         weight = (1.0 if is_attack else _BENIGN_WEIGHT) / len(chosen)
         examples += [(sign, row, is_attack, weight) for row in chosen.tolist()]
+        if not is_attack:  # and on its way there, or a tree may learn that only attacks have middling values
+            between = rows_of[1 : -1 : 1 + len(found) // _ROWS_BETWEEN].tolist()
+            examples += [(sign, row, False, _BENIGN_WEIGHT / _ROWS_BETWEEN) for row in between]
     return examples
 
 

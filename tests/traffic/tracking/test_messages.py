@@ -1,8 +1,10 @@
 """The event layer: recognition, TCP framing and budgets."""
 
+import re
 import subprocess
 from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,7 +13,7 @@ from tests import frames as f
 from tests.frames import Connection, in_order, write_pcap
 from tests.link_services import heard
 from wardwatch.packets import TCP, UDP, address_text
-from wardwatch.protocols import dhcp, dns, flows
+from wardwatch.protocols import dhcp, dns, domains, flows
 from wardwatch.protocols.messages import Match, Protocol, one_by_one
 from wardwatch.traffic.stream import Stream
 from wardwatch.traffic.tracking.messages import ALWAYS_ALLOWED
@@ -159,3 +161,21 @@ def test_dns_is_read_as_tshark_reads_it(data, program):
     }
     assert ours == {(id, addresses.split(",")[0]) for id, addresses in theirs}
     assert len(ours) > 1000
+
+
+@pytest.mark.parametrize(
+    "name", ["benign/bro-capstone/win10_join_domain_and_login.pcap.gz", "attack/dmachard/sods.pcap"]
+)
+def test_names_types_and_every_address_are_read_as_tshark_reads_them(data, program, name):
+    capture, ours = data / "intrusions" / name, set()
+    for found in parsed(capture, dns.PROTOCOL)[0]:
+        for at in np.flatnonzero((found.events["service"] == dns.DNS) & (found.events["kind"] == dns.ANSWER)):
+            event, addresses = found.events[at], found.answered["address"][found.answered["event"] == at].tolist()
+            given = ",".join(address_text(*one) for one in addresses if not one[0])
+            ours.add((domains.text(found.data[event["start"] : event["end"]]), str(event["type"]), given))
+    answers = (
+        "dns.flags.response == 1 && dns.flags.opcode == 0 && dns.count.queries == 1 && dns.count.add_rr == 0 && !icmp"
+    )
+    theirs = fields(program, capture, answers, "dns.qry.name", "dns.qry.type", "dns.a")
+    assert {(re.sub(r"[^\w.-]", "?", name.lower()), *rest) for name, *rest in theirs} <= ours
+    assert len(theirs) > 20

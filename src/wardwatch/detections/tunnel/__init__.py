@@ -26,20 +26,20 @@ from wardwatch.roles import NAT
 from wardwatch.times import HOUR
 
 _PATIENCE = 6 * HOUR
+_FEW_REPLIES = 30  # a share of fewer is much a matter of chance
 _DNS_MEASURES = {
     "encoded_names": "new encoded names, for each visit to their addresses and each host that uses the domain",
     "unjudged_names": "those of them that got an answer, and no verdict",
     "name_length": "new characters in each of them",
     "typed_names": "new encoded names asked for a record type that no connection needs",
     "data_answers": "new answers that hold data",
-    "answer_length": "bytes in each of them",
-    "received": "bytes in all of them",
+    "received": "bytes of data in new answers",
     "no_verdicts": "share of the replies that are no verdict of yes or no",
     "solitude": "this host's share of those that send new names to the domain",
 }
 _ECHO_MEASURES = {
-    "unechoed": "replies with content that no request had",
-    "unechoed_share": "their share of the replies",
+    "altered": "share of the replies that differ from their requests",
+    "unasked": "share of the replies that have new content and no request",
     "structured": "pings with new content that is not random",
     "sizes": "different sizes, in no order, of the pings with new content",
 }
@@ -81,22 +81,20 @@ def _in_dns(channel: np.void, header: Header, domain: str | None) -> Finding:
         int(channel[name])
         for name in ("names", "sent", "typed", "answers", "received", "replies", "verdicts", "clients")
     )
-    lengths = sent / max(names, 1), received / max(answers, 1)
     unused, unjudged = names / (1 + int(channel["visits"])) / max(clients, 1), (replies - verdicts) / max(replies, 1)
     seen = {
         f"{names:,} new names held {sent:,} encoded characters": names,
         f"{typed:,} asked for a record type that no connection needs": typed,
-        f"{answers:,} new answers held {received:,} bytes of data": answers,
+        f"new answers held {received:,} bytes of data": received,
     }
     where = f"under {domain}" if domain else "that have no domain"
     reason = f"{header.src} looked up names {where} through {header.dst}. {_counted(channel, header, seen)}"
     measures = (
         unused,
         unused * unjudged,
-        lengths[0],
+        sent / max(names, 1),
         typed,
         answers,
-        lengths[1],
         received,
         unjudged,
         1 / max(clients, 1),
@@ -110,11 +108,12 @@ def _in_dns(channel: np.void, header: Header, domain: str | None) -> Finding:
 
 def _in_echoes(channel: np.void, header: Header) -> Finding:
     """`header` is as of a request."""
-    requests, replies, unechoed, structured, sizes = (
-        int(channel[name]) for name in ("requests", "replies", "unechoed", "structured", "sizes")
+    requests, replies, altered, unasked, structured, sizes = (
+        int(channel[name]) for name in ("requests", "replies", "altered", "unasked", "structured", "sizes")
     )
     seen = {
-        f"{unechoed:,} replies held content that no request had": unechoed,
+        f"{altered:,} replies differed from their requests": altered,
+        f"{unasked:,} replies had new content and no request": unasked,
         f"{structured:,} messages held new content that is not random filling": structured,
         f"new content came in {sizes:,} or more different sizes": sizes > 1,
     }
@@ -122,10 +121,10 @@ def _in_echoes(channel: np.void, header: Header) -> Finding:
         f"{header.src} sent {requests:,} pings to {header.dst}, and got {replies:,} replies. "
         f"{_counted(channel, header, seen)} A real ping repeats its content, and the reply gives it back unchanged."
     )
-    measures = unechoed, unechoed / max(replies, 1), structured, sizes
+    measures = altered / max(replies, _FEW_REPLIES), unasked / max(replies, _FEW_REPLIES), structured, sizes
     is_client_inside, is_server_inside = is_local(header.src), is_local(header.dst)
     # Any host echoes, but only one that takes part makes up its replies.
-    if is_server_inside and not is_client_inside and (4 * unechoed > replies or not requests):
+    if is_server_inside and not is_client_inside and (4 * (altered + unasked) > replies or not requests):
         header = _reversed(header)
     elif not requests and is_client_inside == is_server_inside:
         header, reason = _nameless(header), f"{reason} With no request in view, either end may be the infected one."

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wardwatch.bits import Bytes, Record, Records, be64, item, layout, mixed, u8, wide
+from wardwatch.bits import Bytes, Record, Records, be32, be64, item, layout, mixed, u8, wide
 from wardwatch.detections.tunnel.channels import (
     FIELDS,
     MAX_CHANNELS,
@@ -22,7 +22,8 @@ CHANNEL = layout(
     **FIELDS,
     requests=np.int32,
     replies=np.int32,
-    unechoed=np.int32,  # replies with content that no request had
+    altered=np.int32,  # replies with other content than their request's
+    unasked=np.int32,  # replies with new content, and no request
     # These two are of messages with more new content than time stamps and counters make.
     structured=np.int32,  # those that are not random
     sizes=np.int32,  # the different ones at which they turned from growing to shrinking, or back
@@ -30,12 +31,14 @@ CHANNEL = layout(
     second=np.int64,
     burst=np.int32,  # messages in that second
     size=np.int32,  # of the last request or, where there is none, the last reply,
+    echoed=np.int32,  # the size of the last true echo
     step=np.int32,  # and by how much it had grown
     last=(np.uint8, LONGEST_PAYLOAD),  # the last payload that had changed
 )
 _STATE = layout(channels=(CHANNEL, MAX_CHANNELS + 1), seen=(np.int64, MAX_SEEN))
 
 _BLOCK, _STAMPS = 8, 16  # bytes
+_REPLY_SECONDS = 4
 _FLOOD = 200  # messages a second
 
 
@@ -67,21 +70,30 @@ def _count(states: Records, messages: Records, data: Bytes, told: Records) -> in
             count = tell(channel, message, position, told, count)
         channel.burst = channel.burst + 1 if channel.second == message.now else 1
         channel.second = message.now
-        _read(state.seen, channel, message, data[message.start + HEADER : message.end], client, is_request)
+        if message.end - message.start >= HEADER:
+            _read(state.seen, channel, message, data[message.start : message.end], client, is_request)
         if channel.burst > _FLOOD:
-            channel.structured = channel.sizes = 0
-            channel.evidence = channel.unechoed
+            channel.unasked = channel.structured = channel.sizes = 0
+            channel.evidence = channel.altered
             channel.told = min(channel.told, channel.evidence)
     return count
 
 
 @step
-def _read(seen: Records, channel: Record, message: Record, payload: Bytes, client: int, is_request: bool) -> None:
+def _read(seen: Records, channel: Record, message: Record, data: Bytes, client: int, is_request: bool) -> None:
     size = message.length - HEADER
-    new, changed, high = _compare(seen, channel, payload, client)
+    new, changed, high = _compare(seen, channel, data[HEADER:], client)
     is_changed = changed > _STAMPS
-    # A reply whose request the mirror port lost has a new time stamp, but the usual size.
-    is_unechoed = not is_request and channel.is_client_seen and new > 0 and (is_changed or size != channel.size)
+    number = mixed(channel.key, be32(data, 4)) + message.now // _REPLY_SECONDS  # its id and sequence number
+    if is_request:
+        is_new(seen, number)
+    elif not new:
+        channel.echoed = size
+    is_asked = was_seen(seen, number) or was_seen(seen, number - 1)
+    # A reply whose request the mirror port lost is new too, but has the usual size.
+    is_unusual = size != channel.size and size != channel.echoed
+    is_made_up = is_unusual or (is_changed and (is_asked or not channel.requests))
+    is_unechoed = not is_request and channel.is_client_seen and new > 0 and is_made_up
     is_structured = is_changed and 8 * high < changed
     leads = is_request or not channel.requests
     turns = leads and (size - channel.size) * channel.step < 0
@@ -90,7 +102,8 @@ def _read(seen: Records, channel: Record, message: Record, payload: Bytes, clien
         channel.size, channel.step = size, size - channel.size
     channel.requests += is_request
     channel.replies += not is_request
-    channel.unechoed += is_unechoed
+    channel.altered += is_unechoed and is_asked
+    channel.unasked += is_unechoed and not is_asked
     channel.structured += is_structured
     channel.sizes += is_new_size
     if is_unechoed or is_structured or is_new_size:

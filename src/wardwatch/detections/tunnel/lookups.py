@@ -27,7 +27,7 @@ CHANNEL = layout(
     sent=np.int64,  # their characters that are new
     typed=np.int32,  # those of them that were asked for a record type which no connection needs
     answers=np.int32,  # new ones that hold data
-    received=np.int64,  # their bytes
+    received=np.int64,  # their bytes, and those of addresses that are strangely scattered
     replies=np.int32,
     verdicts=np.int32,  # replies that say yes or no, as a block list does
     visits=np.int32,  # replies with an address that the client then went to
@@ -55,8 +55,9 @@ _FOR_CONNECTIONS = (1, 2, 6, 28, 43, 46, 47, 48, 52, 64, 65, 257)
 _OF_SERVERS = (249, 250, 251, 252)
 """Key exchanges for updates, and zone transfers."""
 _LARGE_RECORD, _LONGEST_VERDICT = 160, 100
-_ASKED, _ANSWERED, _DIGEST, _WORDS = range(4)  # what is remembered of a name
+_ASKED, _ANSWERED, _DIGEST, _WORDS, _DOMAIN, _FIRST = range(6)  # what is remembered of a name
 _LONGEST_ROUTINE, _LONGEST_DOMAIN, _LONGEST_SUFFIX = 96, 39, 18
+_LEAST_BYTES, _LONG_NAME = 256, 48
 _SHORT_LABEL, _LEAST_DIGEST = 4, 16
 _BASE32_DIGESTS, _HEX_DIGESTS = (26, 32, 52), (32, 40, 64)  # characters of MD5, SHA-1 and SHA-256
 
@@ -86,7 +87,7 @@ def _count(
             continue
         message, is_answer = item(messages, event.message), event.kind == dns.ANSWER
         client = host_key(message.dst if is_answer else message.src)
-        has_domain = _has_domain(event, data)
+        has_domain = _has_domain(event, data) and not _is_first_of_domain(state.seen, event)
         flow = _read_visits(state, flows, flow, wide(message.time))
         slot = slot_of(state.channels, mixed(client, event.domain * has_domain) | 1, message)
         channel = item(state.channels, slot)
@@ -108,7 +109,8 @@ def _count(
                 offer.pair, offer.channel, offer.slot = pair, channel.key, slot
         channel.has_questions |= not is_answer
         # Only a question shows whether its sender's address is its own.
-        if channel.has_questions != is_answer and channel.relayed <= channel.evidence:
+        is_enough = channel.sent + channel.received >= _LEAST_BYTES and channel.relayed <= channel.evidence
+        if is_enough and channel.has_questions != is_answer:
             count = tell(channel, message, position, told, count)
     _read_visits(state, flows, flow, 1 << 62)
     return count
@@ -154,6 +156,16 @@ def _has_domain(event: Record, data: Bytes) -> bool:
     is_international = suffix.length > 4 and u8(data, event.end - suffix.length + 3) == 0x2D  # as in "xn--"
     is_word = suffix.digits + suffix.others == 0 and suffix.odd_pairs <= 2 and suffix.length <= _LONGEST_SUFFIX
     return bool(suffix.length and event.label.length <= _LONGEST_DOMAIN and (is_word or is_international))
+
+
+@inlined
+def _is_first_of_domain(seen: Records, event: Record) -> bool:
+    """Of a long name. Where data happens to end like a domain, each name has a new one."""
+    if event.end - event.start < _LONG_NAME:
+        return False
+    if is_new(seen, mixed(event.domain, _DOMAIN)):
+        is_new(seen, mixed(event.host, _FIRST))
+    return was_seen(seen, mixed(event.host, _FIRST))
 
 
 @inlined
@@ -223,7 +235,7 @@ def _read_answer(state: Record, channel: Record, event: Record, message: Record,
         top = network >> 8 if is_v4 else network >> 24 & 0xFF
         loopback += top == 0 or (is_v4 and top == 127)
         impossible += top >= 224 if is_v4 else not (top == 0 or 0x20 <= top <= 0x2F or top >= 0xFC)
-        scattered += is_new(state.seen, mixed(channel.key, network))
+        scattered += is_v4 and is_new(state.seen, mixed(channel.key, network))
     is_verdict = event.code == dns.NO_SUCH_NAME or event.is_policy or 0 < loopback == len(answered)
     is_first = is_new(state.seen, mixed(event.host, _ANSWERED))
     is_new_answer = event.answer_bytes > 0 and is_new(state.seen, mixed(channel.key, event.answer))
@@ -233,12 +245,13 @@ def _read_answer(state: Record, channel: Record, event: Record, message: Record,
             return  # any name may have a short record of its own
     channel.replies += 1
     channel.verdicts += is_verdict
+    # A pool of servers gives scattered addresses too, but under the same name. A cloud's networks soon run out.
+    is_scattered = is_first and 3 <= scattered == event.answers
     if len(answered):
-        # A pool of servers gives scattered addresses too, but under the same name.
-        is_data = impossible > 0 or (is_first and 3 <= scattered == event.answers)
+        is_data = impossible > 0
     else:
         is_data = wide(event.type) not in _FOR_CONNECTIONS or event.answer_bytes >= _LARGE_RECORD * event.answers
-    if is_data and is_new_answer and not is_verdict:
+    if (is_data or is_scattered) and is_new_answer and not is_verdict:
         add_evidence(channel, message)
-        channel.answers += 1
+        channel.answers += is_data
         channel.received += event.answer_bytes

@@ -89,8 +89,9 @@ def _upload(is_refused: bool) -> Callable[[Ward, float], Actors]:
         """Long names, and answers that say nothing."""
         rng, kind = ward.rng, ward.rng.pick(dns.A, dns.A, dns.AAAA, dns.TXT)
         answer = None if is_refused else rng.pick(_carrying(rng, kind, 2), _carrying(rng, kind, 2), [])
-        length, infected = rng.count(52, rng.pick(_LONGEST_DATA, 75)), rng.pick(1, 1, 1, 1, 2, 3)
-        count = infected * rng.count(20 if length > 75 else 100, 380)
+        length = rng.count(52, rng.pick(_LONGEST_DATA, 75))
+        infected = rng.pick(1, 1, 2, 3) if length > 100 else 1
+        count = infected * rng.count(20 if length > 100 else 100 if length > 75 else 160, 380)
         return _through_dns(ward, start, kind, _encoded(rng, [length] * count), [answer] * count, infected=infected)
 
     return upload
@@ -131,7 +132,8 @@ def ping_tunnel(ward: Ward, start: float) -> Actors:
     count, is_text = rng.count(16, 800), rng.chance(0.3)
     requests, replies = (_payloads(rng, count, is_text, rng.chance(0.3)) for _ in range(2))
     requests = [b""] * count if rng.chance(0.2) else requests
-    echoes(ward, spread(ward, start, count), host, server, requests, *[requests] * rng.chance(0.4), replies)
+    made_up = echoes(ward, spread(ward, start, count), host, server, requests, *[requests] * rng.chance(0.4), replies)
+    made_up["sport"] += rng.chance(0.3)  # with another id, they answer no request
     return Actors(ips(host), ips(server), f"{count} pings")
 
 

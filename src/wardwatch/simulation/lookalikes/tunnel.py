@@ -53,7 +53,11 @@ def content_network(ward: Ward, start: float) -> Hosts:
 
 def advertising(ward: Ward, start: float) -> Hosts:
     """Longer names, with which a page's view is tracked or timed."""
-    return _hosted(ward, start, ward.rng.count(15, 70), ward.rng.count(36, 72))
+    rng = ward.rng
+    count, length = (
+        (rng.count(25, 75), rng.count(44, 72)) if rng.chance(0.7) else (rng.count(10, 16), rng.count(70, 95))
+    )
+    return _hosted(ward, start, count, length)
 
 
 def reputation_lookups(ward: Ward, start: float) -> Hosts:
@@ -136,7 +140,7 @@ def filled_pings(ward: Ward, start: float) -> Hosts:
 def mtu_probes(ward: Ward, start: float) -> Hosts:
     """Sizes that rise in steps, or that close in on the largest that passes, after other programs' fixed texts."""
     rng, sizes = ward.rng, list[int]()
-    for _ in range(rng.count(1, 6)):
+    for _ in range(rng.pick(1, 2, 5, 8)):
         low, high, largest = 64, 1473, rng.integer(500, 1473)
         while high - low > 1:
             sizes.append(size := (low + high) // 2)
