@@ -157,6 +157,9 @@ QUIET = {
         MX,
         lambda n: [(MX, bytes(2) + names.encoded(f"{tenant(n)}.mail.protection.example".encode()))],
     ),
+    "service bindings": lambda: lookups(
+        300, lambda n: coded(n, 14) + DOMAIN, names.HTTPS, lambda n: [(names.HTTPS, noise(n, 190))]
+    ),
     "generated domains": lambda: lookups(600, lambda n: coded(n, 16) + ".com", A, None),
     "time stamps, some requests lost": lambda: pings(
         300, lambda n: stamp(n) * 60 if n % 3 else None, lambda n: stamp(n) * 60

@@ -54,7 +54,8 @@ _FOR_CONNECTIONS = (1, 2, 6, 28, 43, 46, 47, 48, 52, 64, 65, 257)
 """Addresses, service bindings, and the records of zones, DNSSEC and certificates."""
 _OF_SERVERS = (249, 250, 251, 252)
 """Key exchanges for updates, and zone transfers."""
-_LARGE_RECORD, _LONGEST_VERDICT = 160, 100
+_BINDINGS = (64, 65)  # which may hold a key and addresses
+_LARGE_RECORD, _LARGE_BINDING, _LONGEST_VERDICT = 160, 400, 100
 _ASKED, _ANSWERED, _DIGEST, _WORDS, _DOMAIN, _FIRST = range(6)  # what is remembered of a name
 _LONGEST_ROUTINE, _LONGEST_DOMAIN, _LONGEST_SUFFIX = 96, 39, 18
 _LEAST_BYTES, _LONG_NAME = 256, 48
@@ -250,7 +251,8 @@ def _read_answer(state: Record, channel: Record, event: Record, message: Record,
     if len(answered):
         is_data = impossible > 0
     else:
-        is_data = wide(event.type) not in _FOR_CONNECTIONS or event.answer_bytes >= _LARGE_RECORD * event.answers
+        large = _LARGE_BINDING if wide(event.type) in _BINDINGS else _LARGE_RECORD
+        is_data = wide(event.type) not in _FOR_CONNECTIONS or event.answer_bytes >= large * event.answers
     if (is_data or is_scattered) and is_new_answer and not is_verdict:
         add_evidence(channel, message)
         channel.answers += is_data

@@ -44,6 +44,8 @@ def _hosted(ward: Ward, start: float, count: int, length: int) -> Hosts:
         chosen = [rng.pick(*networks) for _ in range(each * (kind != dns.HTTPS))]
         addresses = [(kind, one + bytes(12 * (kind == dns.AAAA)) + rng.generator.bytes(2)) for one in chosen]
         answers.append([alias] * has_alias + addresses)
+    if kind == dns.A:  # a name that is no longer in use may lead nowhere
+        answers[1] = rng.pick(answers[1], [(kind, bytes([255] * 4))])
     return _ask(ward, start, kind, [dotted(spelled(rng, alphabet, length)) + ending for _ in answers], answers)
 
 
@@ -55,7 +57,7 @@ def advertising(ward: Ward, start: float) -> Hosts:
     """Longer names, with which a page's view is tracked or timed."""
     rng = ward.rng
     count, length = (
-        (rng.count(25, 75), rng.count(44, 72)) if rng.chance(0.7) else (rng.count(10, 16), rng.count(70, 95))
+        (rng.count(40, 75), rng.count(46, 72)) if rng.chance(0.7) else (rng.count(10, 16), rng.count(70, 95))
     )
     return _hosted(ward, start, count, length)
 
@@ -121,7 +123,7 @@ def changing_records(ward: Ward, start: float) -> Hosts:
 def _pinged(ward: Ward, start: float, requests: list[bytes], replies: list[bytes]) -> Hosts:
     """Some requests may take a way that the mirror port does not show."""
     rng, (host, target) = ward.rng, ward.pair()
-    times, known = spread(ward, start, len(requests), 2), rng.chances(rng.pick(1.0, 0.98, 0.9), len(requests))
+    times, known = spread(ward, start, len(requests), 2), rng.chances(rng.pick(1.0, 0.95, 0.85), len(requests))
     with ward.timeline.recording() as parts:
         echoes(ward, times, host, target, requests, replies)
     parts[0]["copies"] = known
