@@ -124,7 +124,7 @@ VARIANTS = {
     "ldap_guessing": _one_account((10, 200), (0.005, 50), dialogues.LDAP),
     "challenge_guessing": _one_account((26, 200), _FAST, *WITH_ACCOUNTS, dialogues.VNC),
     "rdp_guessing": _one_account((14, 200), (0.005, 1), dialogues.RDP),
-    "tls_guessing": _one_account((56, 200), _FAST, dialogues.TLS),
+    "tls_guessing": _one_account((68, 200), _FAST, dialogues.TLS),
     "tls_challenge_guessing": _one_account((32, 200), _FAST, dialogues.TLS_CHALLENGE),
     "account_spraying": _spraying((10, 100), (2, 50)),
     "short_spraying": _spraying((6, 7), (1, 50)),

@@ -87,7 +87,7 @@ def relayed_logins(ward: Ward, start: float) -> Hosts:
 def readings_in_a_burst(ward: Ward, start: float) -> Hosts:
     """Each reading is posted on a connection of its own, and gets the same short answer."""
     rng, (client, server) = ward.rng, ward.pair()
-    count = rng.integer(10, 41)
+    count = rng.pick(rng.integer(10, 48), 48)
     link = open_tls(ward, rng.times(start, count, rng.log(8, 50)), client, server)
     link.send(web.records(300 + rng.integers(0, 12, count)), web.records(np.full(count, 120)))
     link.close(by_server=rng.chance(0.5))
