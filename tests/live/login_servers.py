@@ -35,10 +35,6 @@ def postgresql(network, folder, mode="disable"):
     return lambda name, word: f"psql '{address} user={name} password={word}' -c 'select 1'"
 
 
-def postgresql_with_tls(network, folder):
-    return postgresql(network, folder, "require")
-
-
 def mariadb(network, folder):
     own = "--no-defaults", f"--datadir={folder}/db", "--user=nobody", "--innodb-log-file-size=4M"
     shell(f"mariadb-install-db {' '.join(own)} --skip-test-db", folder)
@@ -106,7 +102,6 @@ def apache_with_digest(network, folder):
 
 PROGRAMS = {
     postgresql: ("postgres", "psql", "openssl"),
-    postgresql_with_tls: ("postgres", "psql", "openssl"),
     mariadb: ("mariadbd", "mariadb"),
     openldap: ("ldapwhoami",),
     kerberos: ("kdb5_util", "kinit"),

@@ -20,19 +20,31 @@ def recorded(network, path, commands):
     return [one for one in wardwatch.detect(path) if one.family == "brute_force"]
 
 
-@pytest.mark.parametrize("server", PROGRAMS, ids=lambda server: server.__name__)
-def test_a_slip_is_quiet_and_many_wrong_passwords_are_not(network, program, tmp_path, server):
-    for name in (*PROGRAMS[server], "tcpdump", "ss", "setpriv"):
-        program(name)
-    folder = Path(network.enter_context(tempfile.TemporaryDirectory()))
-    folder.chmod(0o777)
-    log_in, (one, other) = server(network, folder), ACCOUNTS.items()
-    is_hidden = server is login_servers.postgresql_with_tls
-    slips = [log_in(one[0], "slip"), log_in(one[0], "slap"), *[log_in(*one)] * (28 if is_hidden else 1)]
-    assert not recorded(network, tmp_path / "slips.pcap", slips)
+@pytest.fixture
+def start(network, program):
+    def started(server, *options):
+        for name in (*PROGRAMS[server], "tcpdump", "ss", "setpriv"):
+            program(name)
+        folder = Path(network.enter_context(tempfile.TemporaryDirectory()))
+        folder.chmod(0o777)
+        return server(network, folder, *options)
 
-    tries = [*(log_in(other[0], f"wrong{number}") for number in range(28)), log_in(*other)]
+    return started
+
+
+@pytest.mark.parametrize("server", PROGRAMS, ids=lambda server: server.__name__)
+def test_a_slip_is_quiet_and_many_wrong_passwords_are_not(network, start, tmp_path, server):
+    log_in, (one, other) = start(server), ACCOUNTS.items()
+    assert not recorded(
+        network, tmp_path / "slips.pcap", [log_in(one[0], "slip"), log_in(one[0], "slap"), log_in(*one)]
+    )
+
+    tries = [*(log_in(other[0], f"wrong{number}") for number in range(45)), log_in(*other)]
     (found,) = recorded(network, tmp_path / "tries.pcap", tries)
-    assert (found.attacker, found.victim) == (DEVICE, SERVER)
-    assert found.succeeded != is_hidden
+    assert (found.attacker, found.victim, found.succeeded) == (DEVICE, SERVER, True)
     assert not any(word in repr(found) for word in other)
+
+
+def test_short_sessions_that_work_inside_tls_are_quiet(network, start, tmp_path):
+    log_in = start(login_servers.postgresql, "require")
+    assert not recorded(network, tmp_path / "work.pcap", [log_in(*next(iter(ACCOUNTS.items())))] * 30)

@@ -30,6 +30,7 @@ _MAIL_PORTS, _PENALTY_MILLISECONDS = (465, 587, 993, 995), 1000  # a refusal is 
 _LONGEST_MILLISECONDS, _MOST_SENT, _MOST_RECEIVED = 15_000, 8192, 65_536
 _SENT_SPREAD, _RECEIVED_SPREAD = 31, 8  # bytes either way. A signature's size varies a little
 _LEAST_SIZES = 6
+_NEARLY_ALL = 0.95  # after a client's goodbye, either side may be the first to close
 _FAMILIAR = 12  # a client that has had so many such sessions at leisure is only catching up when it hurries
 _STEP, _LATER_STEP = 4, 64
 _MILLISECOND = SECOND // 1000
@@ -75,7 +76,10 @@ def findings(event: np.void, run: np.void, services: Mapping[tuple[str, int], bo
             reason = f"A guess seems to have worked: one session with {server} got a far longer answer than the rest."
             yield about_flow(event, reason=reason, **SUCCESS)
         return
-    measures = count * (sizes >= _LEAST_SIZES), int(run["hung_up"]) * (is_login and 2 * run["hung_up"] > count)
+    measures = (
+        count * (sizes >= _LEAST_SIZES),
+        int(run["hung_up"]) * (is_login and run["hung_up"] >= _NEARLY_ALL * count),
+    )
     if any(measures):
         why = "The server hung up on them" if measures[1] else f"The requests had {sizes} sizes, as passwords do"
         reason = (
