@@ -349,3 +349,153 @@ def test_a_short_flood_from_forged_sources(run, is_answered):
         frames += [(n / 2000 + 1e-4, answer)] * is_answered
     (flood,) = run(frames).incidents
     assert (flood.family, flood.victim, flood.attacker, flood.attacker_mac) == ("flood", VICTIM, NOBODY, OTHER_MAC)
+
+
+@pytest.mark.parametrize("ttl", [64, 60])
+@pytest.mark.parametrize("is_in_order", [True, False])
+def test_a_routed_sweep_in_any_order_is_never_the_routers(run, ttl, is_in_order):
+    hosts, frames = Random(0).sample(range(2, 255), 253), []
+    for turn, host in enumerate(sorted(hosts) if is_in_order else hosts):
+        at, target = turn / 50, f"10.0.0.{host}"
+        if host % 8:
+            frames.append((at, arp_request(ROUTER, target)))
+        else:
+            frames.append((at, icmp_frame(REMOTE, target, 8, src_mac=mac_of(ROUTER), ttl=ttl)))
+            frames.append((at + 0.001, icmp_frame(target, REMOTE, 0, dst_mac=mac_of(ROUTER))))
+    assert [(one.family, one.attacker) for one in run(frames).incidents] == [("scan", REMOTE)]
+
+
+def test_a_remote_client_of_many_hosts_does_not_answer_for_the_routers_lookups(run):
+    link = {"macs": (mac_of(ROUTER), None), "ttl": 60}
+    hosts = Random(0).sample(range(30, 130), 100)
+    served = (fetched(REMOTE, f"10.0.0.{host}", 5 + turn / 5, **link) for turn, host in enumerate(hosts))
+    assert run(routing(), *served, lookups(ROUTER, Random(0).sample(range(140, 250), 100))).events == []
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        lambda host, at: icmp_frame(MONITOR, f"10.0.0.{host}", 8, sequence=at),
+        lambda host, at: icmp_frame("fd00::5", f"fd00::{host:x}", 128, sequence=at),
+        lambda host, at: udp_frame(MONITOR, f"10.0.0.{host}", 40000, 161, bytes(40)),
+        lambda host, at: udp_frame(MONITOR, f"10.0.0.{host}", 40000 + at, 161, bytes(40)),
+    ],
+    ids=["ping", "ping6", "one port", "new ports"],
+)
+def test_a_poller_may_use_datagrams(run, question):
+    rounds = [[(at + host / 50, question(host, at)) for host in range(30, 110)] for at in range(0, 240, 60)]
+    assert run(*rounds).events == []
+    assert [one.family for one in run(rounds[0]).incidents] == ["scan"]
+
+
+@pytest.mark.parametrize(("live", "dead", "period"), [(40, 40, 900), (50, 150, 60)])
+def test_checks_of_a_service_may_be_rare_or_mostly_in_vain(run, live, dead, period):
+    assert run(polling(live, dead, period, rounds=4)).events == []
+
+
+@pytest.mark.parametrize(("serves", "times", "families"), [(True, 40, []), (False, 40, ["spoofing"])])
+def test_a_standby_that_serves_may_announce_for_long(run, serves, times, families):
+    addresses, old, new = [f"10.0.0.{100 + n}" for n in range(3)], mac_of("10.0.0.3"), mac_of("10.0.0.4")
+    frames = at_work("10.0.0.3") + at_work("10.0.0.4")
+    for address in addresses:
+        frames += served_by(address, old, 5) + announced(address, new, 50, times)
+    frames += fetched(MONITOR, addresses[0], 52, macs=(None, new)) * serves
+    assert [one.family for one in run(frames).incidents] == families
+
+
+def test_three_interfaces_on_one_link_are_nothing(run):
+    macs, addresses = [f"02:00:00:00:01:0{n}" for n in range(3)], [f"10.0.0.{50 + n}" for n in range(3)]
+    asked = (
+        looked_up(MONITOR, addresses[at % 3], 5 * at + n / 1000, mac) for at in range(60) for n, mac in enumerate(macs)
+    )
+    assert run(*asked).events == []
+
+
+def test_a_forger_with_no_address_is_not_excused_by_having_answered(run):
+    pushes = [(at, arp_reply(VICTIM, MONITOR, src_mac=OTHER_MAC)) for at in range(3, 90, 2)]
+    assert [(one.family, one.attacker_mac) for one in run(at_work(MONITOR), pushes).incidents] == [
+        ("spoofing", OTHER_MAC)
+    ]
+
+
+def test_an_unused_address_among_decoys_is_not_named(run):
+    sources = enumerate((MONITOR, "10.0.0.200", "10.0.0.201"))
+    scans = [
+        (50 + port / 10 + turn / 100, tcp_frame(one, VICTIM, 30000 + turn, 1000 + port, SYN, src_mac=OTHER_MAC))
+        for turn, one in sources
+        for port in range(200)
+    ]
+    assert [(one.attacker, one.attacker_mac) for one in run(at_work(MONITOR), scans).incidents] == [(NOBODY, OTHER_MAC)]
+
+
+def test_a_borrowed_address_is_not_named_when_openings_are_lost(run):
+    held = (Connection(MONITOR, VICTIM, 80, 9000 + n, 50 + n / 50, macs=(OTHER_MAC, None)) for n in range(300))
+    frames = (one.open().send(b"GET /").wait(15).send(b"a").frames[n % 5 == 0 :] for n, one in enumerate(held))
+    assert {(one.attacker, one.attacker_mac) for one in run(at_work(MONITOR), *frames).incidents} == {
+        (NOBODY, OTHER_MAC)
+    }
+
+
+@pytest.mark.parametrize(("inner_mac", "ttl"), [(mac_of(ROUTER), 64), (OTHER_MAC, 63)])
+def test_a_translating_router_may_keep_the_ttl_or_have_two_macs(run, inner_mac, ttl):
+    inner = [(5 + n / 100, udp_frame(REMOTE, VICTIM, 40000, 1000 + n, dst_mac=inner_mac)) for n in range(200)]
+    outer = [(5.0002 + n / 100, udp_frame(ROUTER, VICTIM, 50000 + n, 1000 + n, ttl=ttl)) for n in range(200)]
+    assert [one.attacker for one in run(looked_up(ROUTER, VICTIM), inner, outer).incidents] == [REMOTE]
+
+
+@pytest.mark.parametrize(("port", "period"), [(1883, 60), (2575, 30), (2575, 120)])
+def test_clients_behind_one_address_may_connect_at_once_and_report_later(run, port, period):
+    def client(number):
+        link = Connection(REMOTE, VICTIM, port, 9000 + number, number / 150, macs=(mac_of(ROUTER), None)).open()
+        if port == 1883:
+            link.send(CONNECT).reply(b"\x20\x02\x00\x00")
+        report = b"\x30\x04\x00\x01t1" if port == 1883 else b"\x0bMSH|^~\\&|A|B|C|D|2024||ORU^R01|1|P|2.5\r\x1c\r"
+        return link.wait(number * 7 % 300 * period / 300).send(report).wait(period).send(report).frames
+
+    assert run(*map(client, range(300))).events == []
+
+
+def test_requests_that_the_mirror_port_lost_were_served_too(run):
+    links = (Connection(MONITOR, VICTIM, 80, 2000 + n, n / 1000).open() for n in range(2000))
+    served = (
+        one.send(b"GET / HTTP/1.0\r\n\r\n", lost=n % 4 == 0).reply(bytes(99)).close() for n, one in enumerate(links)
+    )
+    assert run(*(one.frames for one in served)).events == []
+
+
+def test_a_short_flood_from_forged_ipv6_sources(run):
+    syns = [
+        (n / 2000, tcp_frame(f"2001:{n + 1:x}::1", "fd00::9", 3000 + n, 104, SYN, src_mac=OTHER_MAC))
+        for n in range(190)
+    ]
+    assert [(one.family, one.attacker, one.attacker_mac) for one in run(syns).incidents] == [
+        ("flood", NOBODY, OTHER_MAC)
+    ]
+
+
+@pytest.mark.parametrize("ttl", [64, 63])
+def test_a_translated_scan_is_one_when_packets_are_lost(run, ttl):
+    inner = probes(REMOTE, dst_mac=mac_of(ROUTER), vlans=(7,))
+    del inner[9::10]
+    found = run(looked_up(ROUTER, VICTIM), inner, probes(ROUTER, 50.0002, ttl=ttl))
+    assert [one.attacker for one in found.incidents] == [REMOTE]
+
+
+@pytest.mark.parametrize("is_in_order", [True, False])
+def test_a_poller_may_be_behind_a_router(run, is_in_order):
+    hosts, frames = Random(0).sample(range(100, 200), 100), routing()
+    for start in range(5, 240, 60):
+        for turn, host in enumerate(sorted(hosts) if is_in_order else hosts):
+            at, target = start + turn / 50, f"10.0.0.{host}"
+            ping = icmp_frame(REMOTE, target, 8, sequence=start, **ROUTED)
+            answer = icmp_frame(target, REMOTE, 0, sequence=start, dst_mac=mac_of(ROUTER))
+            frames += [(at, ping), (at + 0.001, answer)] if host % 2 else [(at, arp_request(ROUTER, target))]
+    assert run(frames).events == []
+
+
+@pytest.mark.parametrize(("times", "families"), [((0, 10, 20, 30, 40), []), ((0, 9, 25, 45), ["scan"])])
+def test_quick_rounds_are_steady_and_a_scanners_retries_are_not(run, times, families):
+    tries = [
+        (at + host / 50, udp_frame(MONITOR, f"10.0.0.{host}", 40000, 161)) for at in times for host in range(30, 110)
+    ]
+    assert [one.family for one in run(tries).incidents] == families

@@ -38,6 +38,7 @@ class Counts:
     """Of the peers that the tracker listed, each with its weight, those that are part of the attack."""
     hold: Callable[[NDArray[np.float32], int], float] = lambda row, roles: 0
     """For how many seconds to wait for an innocent cause of a row, given the suspect's roles."""
+    longest_hold: float = 0  # while signs of such a cause keep coming, if that is more than twice as long
 
     also_true: tuple[str, ...] = ()  # families that such an attack may fairly be called, and is no counter-example to
     most_blind_spots: float = 3.0  # what all allowances may hide, where 1 is every known attack of one party

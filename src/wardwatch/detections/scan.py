@@ -20,17 +20,20 @@ from wardwatch.traffic import features as f
 
 _LEAST_PROBES, _LEAST_NEIGHBOURS = 3, 5
 _MOST_CHECKS = 5  # that a poller makes of each host
-_MOST_DEAD, _MOST_DEAD_SHARE = 128, 0.6
-_OFFER_SECONDS, _POLL_SECONDS = 3, 330
+_MOST_DEAD, _MOST_DEAD_SHARE = 128, 2 / 3
+_LEAST_CHECKED = 20  # hosts that serve it
+_OFFER_SECONDS, _POLL_SECONDS, _CHECK_SECONDS = 3, 330, 930
 
 
 def _hold(row: NDArray[np.float32], roles: int) -> float:
     """A poller's first round is a sweep in all but purpose. One that is wide and nearly all in vain is no poller's."""
-    hosts, services, neighbours, peers = row[
-        [*f.at((f.RUN,), f.SILENT_HOSTS, f.SILENT_SERVICES, f.NEIGHBOURS, f.PEERS)]
+    hosts, services, neighbours, peers, served = row[
+        [*f.at((f.RUN,), f.SILENT_HOSTS, f.SILENT_SERVICES, f.NEIGHBOURS, f.PEERS, f.SERVED)]
     ]
     if services > _MOST_CHECKS * hosts or (hosts >= _MOST_DEAD and neighbours < hosts / 2):
         return 0
+    if min(served, peers - hosts) >= max(_LEAST_CHECKED, hosts / 4):  # checks of a service may be far apart
+        return _CHECK_SECONDS
     may_poll = roles & POLLER or hosts < _MOST_DEAD or hosts <= _MOST_DEAD_SHARE * peers
     return _POLL_SECONDS if may_poll else _OFFER_SECONDS  # a DHCP server's first offers follow its probes
 

@@ -1,13 +1,13 @@
 """Slow denial of service: one sender opens many connections to a service and holds them.
 
-Many clients behind one address look the same until they go to work, so connections that were answered get time to.
+Many clients behind one address look the same until they go to work, so they get time to, and more while some do.
 """
 
 from wardwatch.detections import filters
 from wardwatch.detections.family import Counts, Family
 from wardwatch.traffic import features as f
 
-_FIRST_REPORT_SECONDS = 120
+_FIRST_REPORT_SECONDS, _FIRST_WORD_SECONDS = 120, 5
 
 FAMILY = Family(
     name="slow_dos",
@@ -38,7 +38,8 @@ FAMILY = Family(
         inputs={f.SENDER: (f.HELD, f.STARVED, f.HELD_FOR)},
         size=(f.HELD, f.HELD_FOR),
         least_size=8,
-        hold=lambda row, roles: _FIRST_REPORT_SECONDS if row[f.STARVED] < row[f.HELD] / 2 else 0,
+        hold=lambda row, roles: _FIRST_REPORT_SECONDS if row[f.STARVED] < row[f.HELD] / 2 else _FIRST_WORD_SECONDS,
+        longest_hold=360,
         also_true=("flood",),
     ),
 )

@@ -261,7 +261,8 @@ class Correlator:
             if explanation.is_certain:
                 self._close(case)
             else:
-                case.held_until = min(explanation.now + case.hold, case.began + 2 * case.hold)
+                longest = max(2 * case.hold, case.family.counts.longest_hold if case.family.counts else 0)
+                case.held_until = min(explanation.now + case.hold, case.began + longest)
 
     def close_until(self, now: float) -> Iterator[Incident | Notice]:
         """Close the incidents that have had no finding for longer than their evidence usually pauses."""

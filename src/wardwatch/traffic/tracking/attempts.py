@@ -8,17 +8,17 @@ from wardwatch.traffic import features as f
 from wardwatch.traffic import table
 from wardwatch.traffic.flows import FORWARD
 from wardwatch.traffic.tracking import contacts, learning, overload, peers, sessions
-from wardwatch.traffic.tracking.devices import BOUND, UNBOUND, known_link
+from wardwatch.traffic.tracking.devices import BOUND, LIKELY, known_link
 from wardwatch.traffic.tracking.sessions import DOUBTED, FAMILIAR, SOLICITED, WORKED
 from wardwatch.traffic.tracking.windows import NEVER, count, count_again, count_both, note, take_back, window_of
 
 _LARGEST_PROBE, _LARGEST_PORT_PROBE = 320, 32
-_SWEEP_PAUSE = 60
+_SWEEP_PAUSE, _LATEST_RETRY = 60, 25
 _LEAST_FLOODER = 16  # unsolicited packets in a second
 _TRACEROUTE_PORT = 33434
 _DHCP_SERVERS = (67, 547)
 _ANSWER_SECONDS, _MOST_ANSWERS = 5, 1000
-_LONGEST_STEP, _LEAST_STEPS = 32, 4
+_LONGEST_STEP, LEAST_STEPS = 32, 4
 
 
 @step
@@ -41,7 +41,7 @@ def count_first(
     marks = contacts.host_marks(sender, packet.dst, is_web) if is_probe and not host.worked else 0
     since = contacts.attempt(state, host, sender, packet, marks)
     if is_probe and since > _ANSWER_SECONDS:
-        _follow_order(state, source, item(conversation.hosts, direction), packet)
+        _follow_order(state, source, item(conversation.hosts, direction), packet, since == NEVER)
     count_again(sender, f.PEERS, since)
     count_again(receiver, f.PEERS, since)
     if host.worked or source.binding == BOUND or source.born == 0:
@@ -51,6 +51,8 @@ def count_first(
     # A sweep may ask each host a real question. Filled datagrams to port after port are a flood, not a port scan.
     largest = _LARGEST_PROBE if since > _SWEEP_PAUSE or packet.protocol == TCP else _LARGEST_PORT_PROBE
     if direction != FORWARD or packet.size > largest:
+        if is_probe and since >= contacts.SOONEST_RETURN:
+            _repeat(state, conversation, packet, sender, sessions.service(conversation.port, packet.protocol))
         return
 
     service = contacts.contact_of(
@@ -71,6 +73,30 @@ def count_first(
         learning.read_poll(state, source, not service.worked)
 
 
+@step
+def count_return(state: Record, conversation: Record, packet: Record, sender: Record, pause: int) -> None:
+    """A poller may keep its port or its ping's id, so that all its rounds to a dead host are one flow.
+
+    A scanner's retries may be one flow too, but they come soon and at no steady pace.
+    """
+    before, conversation.stream.pause = wide(conversation.stream.pause), min(pause, 255)
+    if pause > _LATEST_RETRY or abs(pause - before) <= 1:
+        for about in (contacts.HOST, sessions.service(conversation.port, packet.protocol)):
+            _repeat(state, conversation, packet, sender, about)
+
+
+@step
+def _repeat(state: Record, conversation: Record, packet: Record, sender: Record, about: int) -> None:
+    """Make a contact again, if it was tried in vain before."""
+    slot = table.find(state.contact_table, contacts.key_of(state, packet.src_key, packet.dst_key, about))
+    contact = item(state.contacts, max(slot, 0))
+    if slot != table.NO_SLOT and contact.marks:
+        since = contacts.attempt(state, contact, sender, packet, 0)
+        source = item(state.hosts, item(conversation.hosts, FORWARD))
+        if about != contacts.HOST and contacts.has_become_poll(contact, since) and source.steps:
+            learning.read_poll(state, source, True)
+
+
 @inlined
 def checks_leases(state: Record, roles: int) -> bool:
     """A DHCP server makes sure that an address is free before it offers it."""
@@ -78,13 +104,15 @@ def checks_leases(state: Record, roles: int) -> bool:
 
 
 @inlined
-def _follow_order(state: Record, source: Record, slot: int, packet: Record) -> None:
+def _follow_order(state: Record, source: Record, slot: int, packet: Record, is_new: bool) -> None:
     """A sweep from behind a router shows only at live hosts. For the rest, the router's questions stand in for it."""
     target = packet.dst.low & 0xFFFFFFFF
     step, source.target = target - wide(source.target), target
     is_near = abs(step) < 256 and step != 0
-    source.steps = min(source.steps + 1, _LEAST_STEPS) if 0 < step <= _LONGEST_STEP else wide(is_near)
-    if source.steps == _LEAST_STEPS and source.binding == UNBOUND and source.mac == packet.src_mac != 0:
+    source.steps = min(source.steps + 1, LEAST_STEPS) if 0 < step <= _LONGEST_STEP else wide(is_near)
+    source.new_targets = min(source.new_targets + is_new, LEAST_STEPS) if is_near else 0
+    is_sweeping = source.steps == LEAST_STEPS or (is_new and source.new_targets == LEAST_STEPS)
+    if is_sweeping and source.binding <= LIKELY and not source.own and source.mac == packet.src_mac != 0:
         link = known_link(state, packet.src_mac, packet.vlan, source.link)
         if link != table.NO_SLOT:
             router = item(state.hosts, link)

@@ -28,7 +28,7 @@ from wardwatch.traffic.tracking.windows import NEVER, count, count_again, forget
 
 ANSWER_SECONDS = 5
 _MOST_TRIES = 6  # after which any stack gives up on a neighbour
-_MOST_ANNOUNCEMENTS = 8  # of a new address or a failover
+_MOST_ANNOUNCEMENTS, _LONGEST_BURST = 8, 64  # of a new address, and of a failover that is seen to serve
 _MOST_CREDIT = 6
 _REPEAT_SECONDS = 30
 GONE_SECONDS = 300
@@ -130,10 +130,13 @@ def _count_evidence(
     )
     # So does one whose announcement was lost, and a second device with the address. Both answer for it when asked.
     has_answered = contacts.age_of(state, link.mac, packet.src_key, contacts.ANSWER) <= _ABANDONED_SECONDS
-    is_covert &= not has_answered or (pushes and has_another)
+    is_covert &= not has_answered or (pushes and (has_another or _insists(state, link, packet)))
     if to_all:
         streak = contacts.persist(state, link.mac, packet.src_key, contacts.ANNOUNCEMENT)
-        is_evidence = streak >= _MOST_ANNOUNCEMENTS and (usurps or has_another or link.draws)
+        is_standby = usurps and _stands_in(state, host, link)
+        is_evidence = streak >= (_LONGEST_BURST if is_standby else _MOST_ANNOUNCEMENTS) and (
+            usurps or has_another or link.draws
+        )
         count(sender, f.ANNOUNCEMENTS, is_evidence)
     else:
         is_evidence = _count_told(state, sender, link, packet, pushes, is_covert) or (usurps and is_covert)
@@ -155,6 +158,21 @@ def _count_evidence(
         note_forger(state, sender, link, packet, victim, packet.src, 4.0 if usurps or pushes else 1.0)
 
 
+@inlined
+def _insists(state: Record, link: Record, packet: Record) -> bool:
+    """It tells the same host again, of an address that it does not send from."""
+    since = contacts.age_of(state, link.mac ^ packet.src_key, packet.dst_key, contacts.UNASKED)
+    is_idle = contacts.age_of(state, link.mac, packet.src_key, contacts.SOURCE) > _ABANDONED_SECONDS
+    return bool(0 < since <= _REPEAT_SECONDS and is_idle)
+
+
+@inlined
+def _stands_in(state: Record, host: Record, link: Record) -> bool:
+    """It sends from one of the addresses that it claims, and the owner of this one has given it up."""
+    is_given_up = host.used <= host.challenged + _DRAINING_SECONDS
+    return bool(is_given_up and contacts.age_of(state, link.mac, 0, contacts.SOURCE) <= _TAKEOVER_SECONDS)
+
+
 @step
 def _follow_other(state: Record, host: Record, link: Record, packet: Record, mac: int, kind: int) -> bool:
     """The claim before this one was another MAC's. Returns whether this one defends the address against it."""
@@ -163,6 +181,8 @@ def _follow_other(state: Record, host: Record, link: Record, packet: Record, mac
         return False
     if host.mac not in (mac, other) and are_siblings(state, host.mac, other):  # of a bond with more than two
         other = wide(host.mac)
+        if are_siblings(state, mac, other):
+            return False
     is_alike, is_same_target = kind == host.claim_kind, packet.dst_key >> 32 == host.claim_key
     if is_alike and kind == _QUESTION and is_same_target and delay < SECOND // 10 and other == host.mac:
         learning.learn(state, link, r.BRIDGE)  # it repeats the owner's question under its own MAC

@@ -17,7 +17,7 @@ SILENT_HOST, NEIGHBOUR, DARK, SILENT_SERVICE, EMPTY = 1, 2, 4, 8, 16
 _MARKS = 5
 _SITE_ADDRESSES = 8
 _STREAK_SECONDS = 12
-_SOONEST_RETURN, _LATEST_RETURN = 8, 3600  # in seconds. Any sooner is a retry
+SOONEST_RETURN, _LATEST_RETURN = 8, 3600  # in seconds. Any sooner is a retry
 POLLED = 2
 """After so many returns, a contact is one that its maker wants, and no part of a search."""
 _MEMORY_SECONDS = 12 * 3600
@@ -113,7 +113,7 @@ def attempt(state: Record, contact: Record, sender: Record, packet: Record, mark
     """Make a contact now. Until it works, it stands in the counts of its `marks`. Returns its age before."""
     since = counted = age(state, contact)
     contact.last = state.clock.now
-    if _SOONEST_RETURN <= since < _LATEST_RETURN:
+    if SOONEST_RETURN <= since < _LATEST_RETURN:
         contact.streak = min(contact.streak + 1, POLLED + 1)
         if contact.marks and contact.streak == POLLED:
             _unmark(contact, sender, since)
@@ -153,4 +153,4 @@ def _unmark(contact: Record, sender: Record, since: int) -> None:
 @inlined
 def has_become_poll(contact: Record, since: int) -> bool:
     """After an attempt that came `since` seconds after the one before."""
-    return bool(contact.streak == POLLED and since >= _SOONEST_RETURN)
+    return bool(contact.streak == POLLED and since >= SOONEST_RETURN)

@@ -10,6 +10,7 @@ from wardwatch.traffic import flows, table
 from wardwatch.traffic.flows import FORWARD
 from wardwatch.traffic.tracking import (
     attempts,
+    contacts,
     datagrams,
     devices,
     flow_events,
@@ -48,7 +49,7 @@ def read_packet(state: Record, data: Bytes, packet: Record) -> None:
         _begin(state, conversation, packet)
     elif conversation.flow.last != now:
         table.holds(state.flow_table, slot, packet.flow_key)
-    seen = wide(conversation.flow.directions)
+    seen, pause = wide(conversation.flow.directions), now - conversation.flow.last
     direction = flows.follow(conversation.flow, packet, now)
 
     source = devices.address_slot(state, packet.src_key, packet.src, packet.vlan, item(conversation.hosts, direction))
@@ -70,7 +71,7 @@ def read_packet(state: Record, data: Bytes, packet: Record) -> None:
     if packet.src_mac:
         is_first = not seen >> direction & 1
         link = forwarding.read_source(state, item(state.hosts, source), item(state.hosts, target), packet, is_first)
-        if is_new:
+        if is_new or (is_first and direction == FORWARD and not conversation.origins):  # its opening may be lost
             _read_origin(state, conversation, packet, source, link, direction)
             is_copy = state.origins[0] == COPY
             for message in state.messages[reported : state.message_count]:
@@ -91,6 +92,8 @@ def read_packet(state: Record, data: Bytes, packet: Record) -> None:
             flow_events.add(state, conversation, packet, direction, BEGAN)
     payload = data[packet.payload : packet.payload + packet.captured]
     if packet.protocol != TCP:
+        if pause >= contacts.SOONEST_RETURN and seen == 1 << direction == 1 << FORWARD and not packet.marks & GROUP:
+            attempts.count_return(state, conversation, packet, sender, pause)
         if packet.dst_port == learning.DHCP_PORT or packet.src_port == learning.DHCP_PORT:
             learning.read_dhcp(state, item(state.hosts, source), packet, payload)
         flow_events.read_data(state, conversation, packet, direction, wide(packet.size))
@@ -165,7 +168,7 @@ def _begin(state: Record, conversation: Record, packet: Record) -> None:
     else:
         stream = conversation.stream
         stream.second = stream.digest = stream.run = stream.source = stream.sequence = stream.direction = 0
-        stream.is_media = False
+        stream.is_media, stream.pause = False, 0
 
 
 @step

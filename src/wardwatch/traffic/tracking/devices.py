@@ -15,6 +15,7 @@ BOUND = 3  # it said so in answer to a question, or in a question of its own to 
 LEASE_SECONDS = 120
 _SETTLED_SECONDS = 10
 _QUIET_SECONDS = 300
+_MOST_GAINS = 8
 _REMOTE_MEMORY_SECONDS, _LOCAL_MEMORY_SECONDS = 86400, 30 * 86400
 
 
@@ -88,7 +89,8 @@ def _add(state: Record, key: int, vlan: int) -> int:
     host.names = host.untold_names = host.names_told = host.told = 0
     host.claimant = host.conflicts = host.roles = host.besieged = host.probed = host.steps = host.askers = 0
     host.subnet_changes = host.hops = host.subnet = host.polled = host.twinned = host.addresses = host.answers = 0
-    host.is_counted = host.is_proved = False
+    host.is_counted = host.is_proved = host.keeps_ttl = False
+    host.new_targets = host.gained = host.copies = 0
     host.binding, host.vlan, host.born = UNBOUND, vlan, state.clock.now
     state.vlans_since[vlan & 0xFFF] = item(state.vlans_since, vlan & 0xFFF) or state.clock.now
     _make_device(state, host)
@@ -131,7 +133,11 @@ def bind(state: Record, host: Record, link: Record, binding: int) -> None:
     if host.mac != link.mac:
         release(state, host)
         host.mac = link.mac
-        link.addresses += binding == LIKELY and is_ipv4(host.address) and link.addresses < 255
+        if binding == LIKELY and not is_ipv4(host.address):
+            link.gains, link.gained = min(link.gains + 1, _MOST_GAINS) if now - link.gained <= 1 else 1, now
+        link.addresses += (
+            binding == LIKELY and (is_ipv4(host.address) or _has_gained_many(state, link)) and link.addresses < 255
+        )
     host.binding, host.used = max(wide(host.binding), binding), now
     if binding != LIKELY and binding != BOUND and not (binding == ASSERTED and now - link.seeking <= LEASE_SECONDS):
         return
@@ -140,12 +146,18 @@ def bind(state: Record, host: Record, link: Record, binding: int) -> None:
             return
         copy_address(link.address, host.address)
         link.binding, link.seeking = max(wide(link.binding), binding), 0
-    elif link.routes and binding != BOUND:
+    elif binding != BOUND and (link.routes or _has_gained_many(state, link)):
         return
     if not link.own and not host.own:
         link.device = host.device  # so that what the address did before it was placed stays in the device's windows
     link.own = host.own = True
     host.device = link.device
+
+
+@inlined
+def _has_gained_many(state: Record, link: Record) -> bool:
+    """A host has several IPv6 addresses, but does not take them by the dozen."""
+    return bool(state.clock.now - link.gained <= 1 and link.gains == _MOST_GAINS)
 
 
 @step

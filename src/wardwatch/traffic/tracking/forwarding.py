@@ -31,9 +31,16 @@ def read_source(state: Record, host: Record, target: Record, packet: Record, is_
         host.next_hop = packet.dst_mac
         if is_routed and host.gateway != packet.dst_mac:
             _changed_gateway(state, host, packet, target.link)
-        if is_routed and is_first and host.own and target.binding == UNBOUND:
+        if is_routed and is_first and host.own and _is_remote(target, packet):
             learning.read_next_hop(state, packet, target.link)
     return slot
+
+
+@inlined
+def _is_remote(target: Record, packet: Record) -> bool:
+    """Not every router lowers the TTL. A forged source, unlike a host behind one, is heard once."""
+    is_behind = target.mac == packet.dst_mac and not target.own and (target.born == 0 or target.steps != 0)
+    return bool(target.binding == UNBOUND or is_behind)
 
 
 @step
@@ -64,6 +71,8 @@ def _changed_source(state: Record, host: Record, target: Record, link: Record, p
             return
         if host.binding != UNBOUND:
             contacts.renew(state, link.mac, packet.src_key, contacts.SOURCE)
+            if host.challenger == link.mac:
+                contacts.renew(state, link.mac, 0, contacts.SOURCE)
             # A successor asks for its neighbours before it sends to them. One that only borrows the address does not.
             may_succeed = is_direct and not has_pushed and (host.binding == LIKELY or link.seeking != 0)
             if not (may_succeed and hands_over(state, host, link, LIKELY, False)):

@@ -33,7 +33,7 @@ from wardwatch.traffic.tracking.windows import NEVER, caught_up, count, count_ag
 
 _PROBE_SECONDS = 2
 _LEAST_ASKERS, _PROMPTED_SECONDS = 5, 60
-_LONGEST_STEP, _STEP_SECONDS = 4, 30
+_LONGEST_STEP, _STEP_SECONDS, _ROUND_SECONDS = 4, 30, 2000
 _HURRIED = 30  # lookups in one second
 
 
@@ -135,12 +135,24 @@ def _look_up(state: Record, host: Record, asker: Record, packet: Record) -> None
 
 @inlined
 def _goes_on_with_sweep(state: Record, router: Record, packet: Record) -> bool:
-    """Whether this is the next address for a host behind the router that has been going through them in order."""
-    step = (packet.dst.low & 0xFFFFFFFF) - wide(router.target)
-    if packet.protocol != ARP or state.clock.now - router.probed > _STEP_SECONDS or not 0 < step <= _LONGEST_STEP:
+    """Whether a host behind the router is going through this subnet: in order, or quickly and to no purpose."""
+    now, target = state.clock.now, packet.dst.low & 0xFFFFFFFF
+    if packet.protocol != ARP or not router.probed or now - router.probed > _ROUND_SECONDS:
         return False
-    router.probed, router.target = state.clock.now, packet.dst.low & 0xFFFFFFFF
-    return bool(item(state.hosts, router.prober).mac == router.mac)
+    prober = item(state.hosts, router.prober)
+    if prober.mac != router.mac:
+        return False
+    if now - router.probed <= _STEP_SECONDS and 0 < target - wide(router.target) <= _LONGEST_STEP:
+        router.probed, router.target = now, target
+        return True
+    # A poller's later rounds have to count for it as its first did.
+    if (
+        contacts.age_of(state, address_key(state.secret, prober.address, prober.vlan), packet.dst_key, contacts.LOOKUP)
+        <= _ROUND_SECONDS
+    ):
+        return True
+    is_busy = prober.new_targets == attempts.LEAST_STEPS and now - router.probed <= _PROBE_SECONDS
+    return bool(is_busy and prober.steps < attempts.LEAST_STEPS and target >> 8 == router.target >> 8)
 
 
 @step

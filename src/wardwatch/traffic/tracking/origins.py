@@ -10,9 +10,12 @@ from wardwatch.traffic.identify import address_key
 from wardwatch.traffic.tracking import claims, devices, learning
 from wardwatch.traffic.tracking.devices import ASSERTED, BOUND, LIKELY
 from wardwatch.traffic.tracking.state import BORROWED, COPY, OPENINGS, OWN, TRANSLATED
+from wardwatch.traffic.tracking.windows import caught_up, window_of
 
 _SAME_MOMENT = SECOND // 20
 _LEAST_TWINS, _TWIN_SECONDS = 3, 3600
+_BORROWING_SECONDS = 10
+_LEAST_PROBES, _COPIES_A_LOSS, _MOST_COPIES = 8, 4, 16
 _BOTH_STACKS = 3
 _LEAST_FORGED = 20
 
@@ -24,7 +27,10 @@ def of_flow(state: Record, source: int, link: Record, packet: Record) -> int:
     is_own = host.mac == link.mac and (host.own or host.binding >= ASSERTED)
     if not packet.marks & GROUP and _is_copy(state, source, link, packet, is_own):
         return COPY
-    if host.roles & r.NAT:
+    if is_own and link.copies >= _COPIES_A_LOSS:  # the mirror port has lost this probe's inner side
+        link.copies -= _COPIES_A_LOSS
+        return COPY
+    if host.roles & r.NAT or (is_own and link.keeps_ttl):
         return TRANSLATED
     if is_own and not is_unrouted(packet):
         link.hops |= 1 if packet.ttl == 63 else 2 if packet.ttl == 127 else 0
@@ -35,7 +41,12 @@ def of_flow(state: Record, source: int, link: Record, packet: Record) -> int:
     is_decoy = state.clock.now - host.twinned <= _TWIN_SECONDS and host.twins >= _LEAST_TWINS
     if is_decoy and not (is_own and host.binding == BOUND):
         return BORROWED
-    return BORROWED if host.mac != link.mac and host.own and _is_borrowed(state, host, link, packet) else OWN
+    if host.mac != link.mac and host.own and _is_borrowed(state, host, link, packet):
+        link.twinned = state.clock.now
+        return BORROWED
+    # Among a borrower's decoys may be unused addresses, which look like its own.
+    is_unproved = host.mac == link.mac and host.binding == LIKELY and not link.roles & r.ROUTER
+    return BORROWED if is_unproved and state.clock.now - link.twinned <= _BORROWING_SECONDS else OWN
 
 
 @inlined
@@ -58,9 +69,15 @@ def _is_copy(state: Record, source: int, link: Record, packet: Record, is_own: b
     if last.key == key and abs(packet.time - last.time) < _SAME_MOMENT and last.src_low != packet.src.low:
         if last.src_mac != packet.src_mac:
             is_same_segment = packet.protocol == TCP and last.seq == packet.seq != 0
-            is_passed_on = is_same_segment or (is_own and last.dst_mac == packet.src_mac)
-            if is_passed_on and 0 < wide(last.ttl) - wide(packet.ttl) <= 2:
+            is_handed_on, hops = is_own and last.dst_mac == packet.src_mac, wide(last.ttl) - wide(packet.ttl)
+            # A router's inner side may have another MAC.
+            is_rerouted = is_own and last.dst_mac != packet.dst_mac and not is_unrouted(packet)
+            if (is_handed_on and hops == 0) or ((is_same_segment or is_handed_on or is_rerouted) and 0 < hops <= 2):
                 learning.learn(state, link if is_own else item(state.hosts, source), r.NAT)
+                link.keeps_ttl |= hops == 0
+                inner = caught_up(window_of(state, item(state.hosts, last.source), f.SENDER))
+                if item(inner.counts, f.SILENT_SERVICES + f.TEN) >= _LEAST_PROBES:
+                    link.copies = min(link.copies + 1, _MOST_COPIES)
                 return True
         elif last.src_port == packet.src_port >= 1024 and not packet.size:
             _count_twin(state, item(state.hosts, source), key)

@@ -72,6 +72,8 @@ def _follow_work(
 ) -> None:
     """Where a mirror port hides the server, the client's acknowledgements still show that it has answered."""
     has_data, is_held = packet.size > 0 and gap + packet.size > 0, conversation.state & HELD
+    if has_data and is_held and direction == BACKWARD and conversation.flow.directions >> FORWARD & 1:
+        sessions.read_lost_request(conversation, ahead(packet.ack, item(conversation.next_seq, FORWARD)))
     if (has_data if direction == BACKWARD else acknowledged > 1) and (is_held or conversation.scraps):
         sessions.read_answer(state, conversation, packet)
     if is_held and direction == BACKWARD and not conversation.flow.directions >> FORWARD & 1:

@@ -2,14 +2,15 @@
 
 from wardwatch.bits import Bytes, Record, item, u8, wide
 from wardwatch.jit import inlined, step
-from wardwatch.packets import SECOND, TCP, copy_address, is_unrouted
+from wardwatch.packets import SECOND, TCP, are_neighbours, copy_address, is_unrouted
 from wardwatch.protocols import content
 from wardwatch.protocols.session import DICOM, HL7, MQTT
+from wardwatch.roles import NAT, ROUTER
 from wardwatch.traffic import features as f
 from wardwatch.traffic import table
 from wardwatch.traffic.flows import BACKWARD, FORWARD
-from wardwatch.traffic.tracking import contacts, devices
-from wardwatch.traffic.tracking.state import BORROWED, CERTAIN
+from wardwatch.traffic.tracking import contacts, devices, learning
+from wardwatch.traffic.tracking.state import BORROWED, CERTAIN, MAYBE
 from wardwatch.traffic.tracking.windows import count_both, note, window_of
 
 # Bits of a conversation's `state`.
@@ -40,6 +41,7 @@ UNREPORTED = 1 << 24  # it gives no flow events
 _MOST_HELD = 0xFFFF
 _LARGEST_SCRAP, _MOST_SCRAPS = 48, 3
 _LEAST_MESSAGE, _LEAST_REPORT, _OPENING_SECONDS = 16, 80, 2
+_LARGEST_KEEPALIVE, _LARGEST_LOSS = 2, 1 << 14
 _MOST_BEHIND_ONE = 1000
 _HANDSHAKE, _APPLICATION_DATA = 22, 23
 
@@ -134,6 +136,9 @@ def serve(state: Record, conversation: Record) -> None:
         count_both(client, server_of(state, conversation), f.SERVED)
         if had_waited and item(client.counts, f.SERVED + f.HUNDRED) >= _client_holds(state, conversation):
             client.explanation = CERTAIN  # most of those that looked held have gone to work
+        elif had_waited:
+            client.explanation = max(client.explanation, MAYBE)
+        item(state.hosts, item(conversation.hosts, FORWARD)).new_targets = 0
 
 
 @inlined
@@ -180,6 +185,16 @@ def read_hidden_request(state: Record, conversation: Record, size: int) -> None:
 
 
 @step
+def read_lost_request(conversation: Record, size: int) -> None:
+    """The server's answer acknowledges so many bytes that the mirror port has lost."""
+    is_greeting = conversation.state & ENCRYPTED or (
+        content.has_login(conversation.session) and not conversation.session.accepted
+    )
+    if _LARGEST_KEEPALIVE < size <= _LARGEST_LOSS and not is_greeting:
+        conversation.state |= REQUESTED
+
+
+@step
 def read_answer(state: Record, conversation: Record, packet: Record) -> None:
     """The server has sent data, as this packet shows or acknowledges."""
     conversation.scraps = 0
@@ -196,9 +211,17 @@ def read_answer(state: Record, conversation: Record, packet: Record) -> None:
 
 
 @step
+def _may_be_shared(state: Record, conversation: Record, packet: Record) -> bool:
+    """Whether the client's address is a router's, or lies behind one."""
+    client = item(state.hosts, item(conversation.hosts, FORWARD))
+    is_foreign = client.binding <= devices.LIKELY and not are_neighbours(packet.src, packet.dst)
+    return bool(is_foreign or not is_unrouted(packet) or learning.roles_of(state, client) & (ROUTER | NAT))
+
+
+@step
 def count_connects(state: Record, conversation: Record, packet: Record, connects: int) -> None:
     """Many clients behind one address may all connect at once. Their work shows only later."""
-    may_wait = conversation.state & (CROWDED | DEFERRED) == CROWDED and not is_unrouted(packet)
+    may_wait = conversation.state & (CROWDED | DEFERRED) == CROWDED and _may_be_shared(state, conversation, packet)
     if may_wait and _client_holds(state, conversation) <= _MOST_BEHIND_ONE:
         conversation.state |= DEFERRED
         return
