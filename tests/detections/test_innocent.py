@@ -26,9 +26,10 @@ from tests.frames import (
     udp_frame,
     write_pcap,
 )
-from wardwatch import load_model
+from wardwatch import detect, load_model
 from wardwatch.incidents import NOBODY, Incident
 from wardwatch.sensor.pipeline import Sensor
+from wardwatch.simulation import Mirror, Settings, simulate
 from wardwatch.traffic.stream import Stream
 
 MONITOR, REMOTE, OTHER_MAC = "10.0.0.20", "10.7.0.5", "02:00:00:00:00:99"
@@ -499,3 +500,11 @@ def test_quick_rounds_are_steady_and_a_scanners_retries_are_not(run, times, fami
         (at + host / 50, udp_frame(MONITOR, f"10.0.0.{host}", 40000, 161)) for at in times for host in range(30, 110)
     ]
     assert [one.family for one in run(tries).incidents] == families
+
+
+@pytest.mark.parametrize("lookalike", ["login_check", "firewalled_client", "poller", "reconnect_storm"])
+def test_harmless_hosts_are_not_named_when_packets_are_lost(lookalike, tmp_path):
+    for seed in range(4):
+        settings = Settings(seed, devices=5, attacks=0, lookalikes=6, variants=(lookalike,), mirror=Mirror(loss=0.1))
+        assert {one.name for one in simulate(tmp_path / "ward.pcap", settings).lookalikes} == {lookalike}
+        assert [one.reason for one in detect(tmp_path / "ward.pcap")] == []

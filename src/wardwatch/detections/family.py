@@ -40,6 +40,8 @@ class Counts:
     """For how many seconds to wait for an innocent cause of a row, given the suspect's roles."""
     longest_hold: float = 0  # while signs of such a cause keep coming, if that is more than twice as long
 
+    caution: float = 1
+    """How many times less a missed attack counts in training, for a family whose faint forms are often harmless."""
     also_true: tuple[str, ...] = ()  # families that such an attack may fairly be called, and is no counter-example to
     most_blind_spots: float = 3.0  # what all allowances may hide, where 1 is every known attack of one party
     widest_allowance: float = float("inf")  # the share of known attacks that one allowance may hide

@@ -148,6 +148,7 @@ FAMILY = Family(
             )
         },
         party_counts=_party_counts,
+        caution=2,
         involved=_heavy,
         also_true=("slow_dos", "scan"),
         # Floods differ more than other attacks do, so each allowance hides a far smaller share of them. A pattern that

@@ -70,7 +70,7 @@ def fit_views(
         # A device that does nothing is benign, whether or not the captures show one with this kind of evidence.
         idle = np.zeros((2, len(WATCHED[view])), np.float32)
         parts = [*(examples[view] for examples in (*captures, *own)), Examples(idle[:0], idle, idle)]
-        weighted = _weighted(view, parts, [1.0] * len(captures) + [OWN_WEIGHT] * len(own) + [1.0])
+        weighted = _weighted(view, parts, [False] * len(captures) + [True] * len(own) + [False])
         if weighted.labels.any() and (scorer := fit(view, weighted)) is not None:
             scorers[tree_name(*view)] = scorer
         if with_novelty:
@@ -78,11 +78,12 @@ def fit_views(
     return scorers, novelties
 
 
-def _weighted(view: View, parts: Sequence[Examples], factors: Sequence[float]) -> Weighted:
+def _weighted(view: View, parts: Sequence[Examples], is_own: Sequence[bool]) -> Weighted:
     groups = [*(part.benign for part in parts), *(part.attack for part in parts)]
     sizes = list(map(len, groups))
     labels = np.repeat(np.repeat([0, 1], len(parts)), sizes)
-    weights = np.repeat([*factors, *factors], sizes) * np.where(labels, ATTACK_WEIGHT / ROWS_AN_ATTACK, BENIGN_WEIGHT)
+    factors = [np.where(is_own, OWN_WEIGHT, others) for others in (1, 1 / MODELLED[view[0]].modelled.caution)]
+    weights = np.repeat(factors, sizes) * np.where(labels, ATTACK_WEIGHT / ROWS_AN_ATTACK, BENIGN_WEIGHT)
     return Weighted(np.concatenate(groups)[:, : len(VIEWS[view])], labels, weights)
 
 
@@ -91,7 +92,7 @@ def fit_tree(
 ) -> Tree | None:
     """`settings` are the classifier's. There is no tree where no rule tells the attacks apart."""
     rows, labels, weights = weighted
-    min_leaf = max(2, round(LEAF_SHARE * weights[labels == 1].sum()))
+    min_leaf = max(2, round(LEAF_SHARE * MODELLED[view[0]].modelled.caution * weights[labels == 1].sum()))
     if balance == "weights":
         weights = weights * (weights.sum() / 2 / np.bincount(labels, weights))[labels]
     classifier = C45Classifier(rising=True, min_leaf=min_leaf).set_params(**settings)

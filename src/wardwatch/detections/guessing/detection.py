@@ -41,7 +41,7 @@ _WITH_STEPS = (
 )
 _WEB_SERVICES = 1 << 16
 _DESKTOP_EVENT, _RUN = "desktop", "run"
-(_GUESSES,) = f.at((f.RUN,), f.GUESSES)
+_LOGIN_COUNTS = list(f.at((f.RUN,), f.GUESSES, f.ACCEPTED, f.CREDENTIALS))
 
 
 class Guessing(Detection):
@@ -72,7 +72,9 @@ class Guessing(Detection):
                 yield from self._refusals.add(login)
 
     def excuses(self, finding: Finding, row: NDArray[np.float32]) -> bool:
-        return self._tracked.is_stale(finding, row.item(_GUESSES))
+        """In SSH, which shows no credentials, a lost packet can make a success look refused. Most still look right."""
+        guesses, accepted, credentials = row[_LOGIN_COUNTS].tolist()
+        return (accepted > guesses > 0 and not credentials) or self._tracked.is_stale(finding, guesses)
 
     def _steps(self, events: Events) -> dict[str, Steps]:
         web = events.of(http.PROTOCOL)
