@@ -264,9 +264,10 @@ def test_a_scan_under_a_borrowed_address_is_its_macs(run, ttl, quiet_since):
     assert scan.attacker_device.id == f"0/{OTHER_MAC}"
 
 
-def test_a_flood_under_a_borrowed_address_is_its_macs(run):
+@pytest.mark.parametrize("start", [50, 51.2])  # the owner is the first to speak in second 51
+def test_a_flood_under_a_borrowed_address_is_its_macs(run, start):
     syns = [
-        (50 + n / 1000, tcp_frame(MONITOR, VICTIM, 9000 + n, 80, SYN, src_mac=mac_of(ATTACKER))) for n in range(3000)
+        (start + n / 1000, tcp_frame(MONITOR, VICTIM, 9000 + n, 80, SYN, src_mac=mac_of(ATTACKER))) for n in range(3000)
     ]
     (flood,) = run(at_work(MONITOR), looked_up(ATTACKER, VICTIM), syns).incidents
     assert (flood.attacker, flood.forged_source) == (ATTACKER, True)

@@ -2,6 +2,7 @@
 
 What looks the same, and how it is told apart:
 - A busy client's requests are served, and answers to a question to a group were asked for.
+- When a server is down, all its clients keep trying. But each tries only about once a second, and none looks forged.
 - When a sensor starts, or the power comes back, every MAC is new. But they hold conversations, and have few makers.
 """
 
@@ -26,6 +27,8 @@ _CROWD = 20  # senders in one second, past which they are counted and not told a
 _LEAST_MACS, _SURELY_FORGED, _MAC_SECONDS = 2000, 20_000, 600  # beyond those that the tracker lets pass
 _SETTLED_SECONDS = 120
 _MAX_LINKS = 64
+_MOST_CLIENTS, _MOST_TRIES, _DOUBTFUL_SHARE = 1000, 15, 0.05  # in about 10 s
+_CROWD_COUNTS = list(f.at((f.TEN,), f.PEERS, f.DOUBTFUL, f.FLOWS, f.UNSOLICITED))
 
 
 class _NewMacs:
@@ -34,8 +37,9 @@ class _NewMacs:
         self.latest = deque[tuple[int, str, str]](maxlen=_LEAST_MACS)  # when each came, its maker's prefix, its target
 
 
-class MacFlood(Detection):
+class Flooding(Detection):
     reads = (NEW_MACS,)
+    reads_logs = True
 
     def __init__(self) -> None:
         self._links = Recent[int | None, _NewMacs](_MAX_LINKS)
@@ -52,6 +56,12 @@ class MacFlood(Detection):
             if is_many and macs.count % 250 == 0 and (macs.reported or _are_forged(macs)):
                 macs.reported += 1
                 yield _mac_flood(header, macs)
+
+    def excuses(self, finding: Finding, row: NDArray[np.float32]) -> bool:
+        """Whether many clients are reconnecting to one service."""
+        clients, doubtful, *tries = row[_CROWD_COUNTS].tolist()
+        is_crowd = finding.protocol == "TCP" and finding.dst_port is not None and _CROWD <= clients <= _MOST_CLIENTS
+        return is_crowd and doubtful <= _DOUBTFUL_SHARE * clients and max(tries) <= _MOST_TRIES * clients
 
 
 def _are_forged(macs: _NewMacs) -> bool:
@@ -126,7 +136,7 @@ FAMILY = Family(
     has_forged_crowds=True,
     packets=_packets,
     log_label="(flood|[^a-z]d?dos([^a-z]|$))",
-    detection=MacFlood,
+    detection=Flooding,
     counts=Counts(
         trail=f.LOAD,
         sign="volume",
@@ -148,7 +158,6 @@ FAMILY = Family(
             )
         },
         party_counts=_party_counts,
-        caution=2,
         involved=_heavy,
         also_true=("slow_dos", "scan"),
         # Floods differ more than other attacks do, so each allowance hides a far smaller share of them. A pattern that

@@ -97,6 +97,6 @@ FAMILY = Family(
         party_counts=lambda row, role, is_mixed: (1, round(row[f.SILENT_HOSTS + f.RUN])),
         involved=_probed,
         hold=_hold,
-        caution=3,
+        caution=4,
     ),
 )

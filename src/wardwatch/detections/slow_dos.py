@@ -34,6 +34,7 @@ FAMILY = Family(
     log_label="slow(loris|.?dos|.?read)",
     counts=Counts(
         trail=f.HOLDING,
+        caution=2,
         sign="held_connections",
         inputs={f.SENDER: (f.HELD, f.STARVED, f.HELD_FOR)},
         size=(f.HELD, f.HELD_FOR),

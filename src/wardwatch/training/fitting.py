@@ -92,7 +92,8 @@ def fit_tree(
 ) -> Tree | None:
     """`settings` are the classifier's. There is no tree where no rule tells the attacks apart."""
     rows, labels, weights = weighted
-    min_leaf = max(2, round(LEAF_SHARE * MODELLED[view[0]].modelled.caution * weights[labels == 1].sum()))
+    share = LEAF_SHARE * MODELLED[view[0]].modelled.caution ** 0.5
+    min_leaf = max(2, round(share * weights[labels == 1].sum()))
     if balance == "weights":
         weights = weights * (weights.sum() / 2 / np.bincount(labels, weights))[labels]
     classifier = C45Classifier(rising=True, min_leaf=min_leaf).set_params(**settings)

@@ -78,7 +78,7 @@ def test_a_server_whose_clients_packets_are_missing_is_not_named(found, write, k
 
 @pytest.mark.parametrize("write", [as_json, as_one_sided_eve])
 def test_answers_of_many_reflectors_are_still_a_flood(found, write):
-    flows = answers("d", 123, 1, 440, lambda number: f"198.51.100.{number % 250}")[300:]
+    flows = answers("d", 123, 1, 440, lambda number: f"{20 + number % 80}.51.100.{number % 250}")[300:]
     assert [(one.family, str(one.victim)) for one in found(write(flows))] == [("flood", CLIENT)]
 
 

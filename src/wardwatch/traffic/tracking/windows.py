@@ -169,7 +169,9 @@ def note(state: Record, window: Record, kind: int, packet: Record, is_answer: bo
             parties.varied |= VARIED_SERVICE | VARIED_FLOW
         elif src_port != parties.src_port:
             parties.varied |= VARIED_FLOW
-        if not _overturns(trail, peer, leader, weight):
+        # An address's owner and its borrower are two senders.
+        is_alike = window.role == SENDER or parties.origin == item(state.origins, is_answer)
+        if not _overturns(trail, peer, leader, weight, is_alike):
             return
     else:
         window.evidence |= 1 << kind
@@ -184,8 +186,8 @@ def note(state: Record, window: Record, kind: int, packet: Record, is_answer: bo
 
 
 @inlined
-def _overturns(trail: Record, peer: Record, leader: Record, weight: float) -> bool:
-    near, same = are_neighbours(peer, leader), same_address(peer, leader)
+def _overturns(trail: Record, peer: Record, leader: Record, weight: float, is_alike: bool) -> bool:
+    near, same = are_neighbours(peer, leader), same_address(peer, leader) and is_alike
     trail.subnet_votes += weight if near else -weight
     trail.host_votes += weight if same else -weight if near else 0.0
     if not same:
