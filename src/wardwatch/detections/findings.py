@@ -122,10 +122,10 @@ class Detection:
     """Whether it also runs on flow logs, which give flow events and DNS, and show no MAC."""
 
     def findings(self, events: Events) -> Iterable[Finding]:
-        raise NotImplementedError
+        return ()
 
     def excuses(self, finding: Finding, row: NDArray[np.float32]) -> bool:
-        """Whether the events show an innocent cause for what its family's tree found in a traffic row."""
+        """Whether there is an innocent cause for what its family's tree found in a traffic row."""
         return False
 
     def learned(self) -> Any:

@@ -147,7 +147,7 @@ FAMILY = Family(
             ),
             f.SENDER: f.at((f.ONE, f.TEN), f.MQTT_PUBLISHES, f.MQTT_BYTES),
         },
-        volumes={f.RECEIVER: f.at((f.TEN,), f.PEERS, f.FLOWS, f.SESSIONS)},
+        volumes={f.RECEIVER: f.at((f.TEN,), f.PEERS)},
         size=f.at((f.TEN,), f.UNSOLICITED, f.FLOWS, f.ECHOES, f.MQTT_PUBLISHES, f.MQTT_CONNECTS),
         least_size=100,
         least_weight=5,  # or the fading counts of any attack would be pinned on the device's next message

@@ -2,6 +2,7 @@
 
 What looks the same, and how it is told apart:
 - A router asks for whatever address it has a packet for, and a DHCP server for each that it is about to offer.
+- A firewalled client tries many web servers in vain, and a second port on only a few of them.
 - A poller comes back to the same hosts. A small sweep is therefore held until a third round would have come.
 """
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from wardwatch.detections import filters
 from wardwatch.detections.family import Counts, Family
+from wardwatch.detections.findings import Detection, Finding
 from wardwatch.incidents import NOBODY, Incident
 from wardwatch.roles import POLLER
 from wardwatch.traffic import features as f
@@ -23,6 +25,18 @@ _MOST_CHECKS = 5  # that a poller makes of each host
 _MOST_DEAD, _MOST_DEAD_SHARE = 128, 2 / 3
 _LEAST_CHECKED = 20  # hosts that serve it
 _OFFER_SECONDS, _POLL_SECONDS, _CHECK_SECONDS = 3, 330, 930
+_MOST_WEB_SERVERS, _MOST_OTHERS, _OTHER_SHARE = 300, 25, 0.25
+_TRIES = list(f.at((f.RUN,), f.SILENT_HOSTS, f.SILENT_PORTS, f.EMPTY_PROBES, f.DARK_LOOKUPS))
+
+
+class Scanning(Detection):
+    reads_logs = True
+
+    def excuses(self, finding: Finding, row: NDArray[np.float32]) -> bool:
+        """Whether a client's other tries are a small part of those to scattered web servers."""
+        hosts, ports, empty, dark = row[_TRIES].tolist()
+        is_scattered = hosts <= _MOST_WEB_SERVERS and not dark and row[f.NEIGHBOURS + f.RUN] <= _LEAST_NEIGHBOURS
+        return bool(is_scattered and max(ports, empty) <= min(_MOST_OTHERS, _OTHER_SHARE * hosts))
 
 
 def _hold(row: NDArray[np.float32], roles: int) -> float:
@@ -83,6 +97,7 @@ FAMILY = Family(
     summary=_summary,
     packets=lambda incident: filters.between(incident, with_arp=True),
     log_label="scan",
+    detection=Scanning,
     counts=Counts(
         trail=f.PROBES,
         sign="probes",

@@ -89,8 +89,17 @@ def heavy(proto, rate, seconds, flows, size=0):
     return as_json(flow(0, ATTACKER, VICTIM, 50000 + n, proto=proto, history=history, **counts) for n in range(flows))
 
 
-@pytest.mark.parametrize(("proto", "rate"), [("tcp", 1000), ("tcp", 50_000), ("udp", 8000), ("udp", 50_000)])
-@pytest.mark.parametrize(("seconds", "flows"), [(4, 2), (600, 1), (60, 6)])
+def test_one_fast_udp_stream_is_only_a_notice(found):
+    assert [one.kind for one in found(heavy("udp", 8000, 600, 1, 512))] == ["anomaly"]
+
+
+@pytest.mark.parametrize(
+    ("proto", "rate", "seconds", "flows"),
+    [
+        *(("tcp", rate, *shape) for rate in (1000, 50_000) for shape in ((4, 2), (600, 1), (60, 6))),
+        *(("udp", rate, *shape) for rate in (8000, 50_000) for shape in ((4, 2), (600, 3), (60, 6))),
+    ],
+)
 def test_thousands_of_unanswered_packets_a_second_on_a_few_flows_are_a_flood(found, proto, rate, seconds, flows):
     (one,) = found(heavy(proto, rate, seconds, flows, 512 * (proto == "udp")))
     assert (one.family, str(one.attacker), str(one.victim)) == ("flood", ATTACKER, VICTIM)

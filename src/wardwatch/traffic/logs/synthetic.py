@@ -32,7 +32,7 @@ from wardwatch.traffic.flows import BACKWARD, FORWARD, OPEN_TCP_IDLE_SECONDS
 from wardwatch.traffic.logs import answers
 from wardwatch.traffic.logs.records import LOOKUP, MESSAGE_BYTES, RECORD, narrowed
 
-MOST_REPEATS = 8192
+MOST_REPEATS = 4096
 """In one burst. A flow with more has a burst every 30 s, as long as the log's spare bursts last."""
 _SPARE_BURSTS, _RECORDS_A_BURST = 1024, 64
 _MOST_RETRIES, _RETRY_GAP = 16, SECOND // 10
