@@ -61,7 +61,7 @@ class Allowances:
         return covered
 
     def cover_candidate(self, view: str, candidate: np.void, values: NDArray[np.float32]) -> bool:
-        src, dst, mac, _, _, weight, _, port, protocol, varied = candidate["parties"].item()
+        src, dst, mac, _, _, weight, _, port, protocol, varied, _ = candidate["parties"].item()
         is_receiver = candidate["role"] == f.RECEIVER
         if MODELLED[candidate["trail"]].by_mac:
             party, peer = mac_text(mac), candidate["claimed"].item()

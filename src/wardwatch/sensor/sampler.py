@@ -96,7 +96,7 @@ class NearMissSampler:
     def _near_miss(self, held: _Held) -> NearMiss | None:
         candidate = held.candidate
         family, role, time = int(candidate["trail"]), int(candidate["role"]), moment(int(candidate["parties"]["last"]))
-        src, dst, mac, *_, port, protocol, varied = candidate["parties"].item()
+        src, dst, mac, *_, port, protocol, varied, _ = candidate["parties"].item()
         attacker, victim = str(to_address(*src)), str(to_address(*dst))
         supposed = Incident(
             id="",

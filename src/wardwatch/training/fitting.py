@@ -29,6 +29,8 @@ OWN_WEIGHT = 10.0
 """How many simulated examples one of a site's own is worth: enough for a single attack to carry a rule."""
 LEAF_SHARE = 0.002
 """A rule must rest on this share of the attacks' weight, so that no rule describes one odd attack among hundreds."""
+MANY_ATTACKS = 100
+"""Below this, a family's `caution` is not applied, since each attack must be able to carry a rule."""
 ROWS_OUTSIDE = 10
 """How many benign rows may lie above a column's envelope. Labels are not perfect."""
 TAIL_SCALE, SCALE_LIMITS = 1.5, (0.15, 2.0)
@@ -82,7 +84,8 @@ def _weighted(view: View, parts: Sequence[Examples], is_own: Sequence[bool]) -> 
     groups = [*(part.benign for part in parts), *(part.attack for part in parts)]
     sizes = list(map(len, groups))
     labels = np.repeat(np.repeat([0, 1], len(parts)), sizes)
-    factors = [np.where(is_own, OWN_WEIGHT, others) for others in (1, 1 / MODELLED[view[0]].modelled.caution)]
+    caution = MODELLED[view[0]].modelled.caution if labels.sum() >= MANY_ATTACKS * ROWS_AN_ATTACK else 1
+    factors = [np.where(is_own, OWN_WEIGHT, others) for others in (1, 1 / caution)]
     weights = np.repeat(factors, sizes) * np.where(labels, ATTACK_WEIGHT / ROWS_AN_ATTACK, BENIGN_WEIGHT)
     return Weighted(np.concatenate(groups)[:, : len(VIEWS[view])], labels, weights)
 

@@ -107,6 +107,9 @@ def rules(model):
     tree = model.trees["scan/sender"]
     return [model.features[at].name for at in tree.column if at >= 0]
 
+def allowed(model):  # a limit that the traffic stayed under is the base's envelope, and changes with the base
+    return [(one.party, one.peer, list(one.limits), one.limits["silent_ports_run"]) for one in model.allowances]
+
 with Store(sys.argv[1]) as store:
     (old, *_) = (found.incident.evidence for found in store.incidents(family="scan", verdict="false_alarm"))
     candidate = train_candidate(store, "ana")
@@ -115,9 +118,9 @@ refitted = first_stage([shipped_examples()], "hybrid")
 print(json.dumps({
     "schema": SCHEMA,
     "old row": [str(whole_rows(old.rows, SCHEMA)[0, POSITIONS[name]]) for name in ("novel", "echoes_1s")],
-    "new row": stored_row(np.zeros(WIDTH, np.float32), SCHEMA),
+    "new row": [stored_row(np.zeros(WIDTH, np.float32), SCHEMA).get(name) for name in ("novel", "echoes_1s")],
     "passed": candidate.passed,
-    "same allowance": learned.allowances == promoted.allowances != (),
+    "same allowance": allowed(learned) == allowed(promoted) != [],
     "same rules": rules(refitted) == rules(load_model()),
     "listed": [any(one.name == "novel" for one in model.features) for model in (learned, refitted)],
 }))
@@ -140,7 +143,7 @@ def test_a_new_column_needs_no_new_schema_and_breaks_nothing_stored(tmp_path):
     assert json.loads(printed) == {
         "schema": "traffic/1",
         "old row": ["nan", "0.0"],
-        "new row": {"novel": 0.0},
+        "new row": [0.0, None],
         "passed": True,
         "same allowance": True,
         "same rules": True,
