@@ -85,7 +85,7 @@ def _weighted(view: View, parts: Sequence[Examples], is_own: Sequence[bool]) -> 
     sizes = list(map(len, groups))
     labels = np.repeat(np.repeat([0, 1], len(parts)), sizes)
     caution = MODELLED[view[0]].modelled.caution if labels.sum() >= MANY_ATTACKS * ROWS_AN_ATTACK else 1
-    factors = [np.where(is_own, OWN_WEIGHT, others) for others in (1, 1 / caution)]
+    factors = [np.where(is_own, OWN_WEIGHT * caution, others) for others in (1, 1 / caution)]
     weights = np.repeat(factors, sizes) * np.where(labels, ATTACK_WEIGHT / ROWS_AN_ATTACK, BENIGN_WEIGHT)
     return Weighted(np.concatenate(groups)[:, : len(VIEWS[view])], labels, weights)
 
