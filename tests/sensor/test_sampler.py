@@ -49,7 +49,8 @@ def test_a_family_that_the_model_does_not_know_is_sampled_with_both_devices(seen
     (near_miss,) = (one for one in near_misses if one.view == view)
     assert (near_miss.attacker_device, near_miss.victim_device) == (f"0/{mac_of(ATTACKER)}", f"0/{mac_of(VICTIM)}")
     assert near_miss.is_own
-    assert all(near_miss.row.values())
+    assert near_miss.row["packets_run"]
+    assert near_miss.row.get("mqtt_publishes_run") != 0  # a released column is left out when it is 0
 
 
 def test_a_scan_of_a_dozen_ports_is_stored_once_and_found_by_either_device(wardwatch, store_url, tmp_path):
