@@ -50,7 +50,7 @@ def _hosted(ward: Ward, start: float, count: int, length: int) -> Hosts:
 
 
 def content_network(ward: Ward, start: float) -> Hosts:
-    return _hosted(ward, start, ward.rng.count(150, 1000), ward.rng.count(8, 46))
+    return _hosted(ward, start, ward.rng.count(150, 4000), ward.rng.count(8, 46))
 
 
 def advertising(ward: Ward, start: float) -> Hosts:
