@@ -12,7 +12,7 @@ from wardwatch.traffic.layers import REASONS
 
 def mutate(folder, rounds, checked):
     command = [sys.executable, "-W", "error", "-m", "tests.traffic.mutation", str(folder), "1", str(rounds)]
-    environment = os.environ | {"NUMBA_BOUNDSCHECK": str(int(checked))}
+    environment = os.environ | ({"NUMBA_BOUNDSCHECK": "1"} if checked else {})  # even "0" would compile all again
     root = Path(__file__).parents[2]
     done = subprocess.run(command, env=environment, cwd=root, capture_output=True, text=True, timeout=900, check=False)
     assert done.returncode == 0, done.stderr

@@ -50,7 +50,8 @@ def _hosted(ward: Ward, start: float, count: int, length: int) -> Hosts:
 
 
 def content_network(ward: Ward, start: float) -> Hosts:
-    return _hosted(ward, start, ward.rng.count(150, 4000), ward.rng.count(8, 46))
+    """A tree cuts at the highest harmless count that it has seen, so the busiest host is common."""
+    return _hosted(ward, start, ward.rng.pick(ward.rng.count(150, 1100), 1100), ward.rng.count(8, 46))
 
 
 def advertising(ward: Ward, start: float) -> Hosts:
@@ -116,8 +117,15 @@ def changing_records(ward: Ward, start: float) -> Hosts:
     _ask(ward, start, dns.TXT, [b"current." + domain(rng)] * count, versions, host)
     kind, ending, size = rng.pick(dns.DNSKEY, dns.TXT), domain(rng), rng.count(60, 400)
     zones = [b"zone%d.%s" % (number, ending) for number in range(rng.count(4, 9))]
-    signed: list[Answer] = [[(one, rng.generator.bytes(size)) for one in (kind, dns.RRSIG)] for _ in zones]
+    signed: list[Answer] = [[_record(one, rng.generator.bytes(size)) for one in (kind, dns.RRSIG)] for _ in zones]
     return _ask(ward, start, kind, zones, signed, host)
+
+
+def _record(kind: int, data: bytes) -> tuple[int, bytes]:
+    """A key has its flags and algorithm, and a signature its signer's name, here the root's."""
+    if kind == dns.TXT:
+        return text_record(data)
+    return kind, b"\x01\x00\x03\x08" + data[4:] if kind == dns.DNSKEY else data[:18] + b"\x00" + data[19:]
 
 
 def _pinged(ward: Ward, start: float, requests: list[bytes], replies: list[bytes]) -> Hosts:
