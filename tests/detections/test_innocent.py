@@ -509,3 +509,14 @@ def test_harmless_hosts_are_not_named_when_packets_are_lost(lookalike, tmp_path)
         settings = Settings(seed, devices=5, attacks=0, lookalikes=6, variants=(lookalike,), mirror=Mirror(loss=0.1))
         assert {one.name for one in simulate(tmp_path / "ward.pcap", settings).lookalikes} == {lookalike}
         assert [one.reason for one in detect(tmp_path / "ward.pcap")] == []
+
+
+def test_unanswered_requests_to_scattered_hosts_are_no_sweep(run):
+    dice = Random(0)
+    hosts = [f"10.0.{dice.randrange(1, 9)}.{dice.randrange(1, 250)}" for _ in range(300)]
+
+    def asked(hosts):
+        return [(2.0 * n, udp_frame(MONITOR, host, 5000, 5683, bytes(40))) for n, host in enumerate(hosts)]
+
+    assert run(asked(hosts)).incidents == []
+    assert [one.family for one in run(asked(sorted(hosts))).incidents] == ["scan"]

@@ -3,6 +3,7 @@
 What looks the same, and how it is told apart:
 - A router asks for whatever address it has a packet for, and a DHCP server for each that it is about to offer.
 - A firewalled client tries many web servers in vain, and a second port on only a few of them.
+- A server whose answers the mirror port hides talks to many hosts, and a few of them are neighbours by chance.
 - A poller comes back to the same hosts. A small sweep is therefore held until a third round would have come.
 """
 
@@ -25,18 +26,18 @@ _MOST_CHECKS = 5  # that a poller makes of each host
 _MOST_DEAD, _MOST_DEAD_SHARE = 128, 2 / 3
 _LEAST_CHECKED = 20  # hosts that serve it
 _OFFER_SECONDS, _POLL_SECONDS, _CHECK_SECONDS = 3, 330, 930
-_MOST_WEB_SERVERS, _MOST_OTHERS, _OTHER_SHARE = 300, 25, 0.25
-_TRIES = list(f.at((f.RUN,), f.SILENT_HOSTS, f.SILENT_PORTS, f.EMPTY_PROBES, f.DARK_LOOKUPS))
+_FASTEST, _MOST_OTHERS, _OTHER_SHARE = 200, 25, 0.25  # hosts in about 100 s, and tries that are not of that kind
+_TRIES = list(f.at((f.RUN,), f.SILENT_HOSTS, f.NEIGHBOURS, f.DARK_LOOKUPS, f.SILENT_PORTS, f.EMPTY_PROBES))
 
 
 class Scanning(Detection):
     reads_logs = True
 
     def excuses(self, finding: Finding, row: NDArray[np.float32]) -> bool:
-        """Whether a client's other tries are a small part of those to scattered web servers."""
-        hosts, ports, empty, dark = row[_TRIES].tolist()
-        is_scattered = hosts <= _MOST_WEB_SERVERS and not dark and row[f.NEIGHBOURS + f.RUN] <= _LEAST_NEIGHBOURS
-        return bool(is_scattered and max(ports, empty) <= min(_MOST_OTHERS, _OTHER_SHARE * hosts))
+        """Whether nearly all tries are real requests, or to web servers, and go to scattered hosts at an easy pace."""
+        hosts, neighbours, dark, *others = row[_TRIES].tolist()
+        is_scattered = row[f.SILENT_HOSTS + f.HUNDRED] <= _FASTEST and neighbours <= _OTHER_SHARE * hosts and not dark
+        return bool(is_scattered and max(others) <= min(_MOST_OTHERS, _OTHER_SHARE * hosts))
 
 
 def _hold(row: NDArray[np.float32], roles: int) -> float:
